@@ -1,0 +1,1 @@
+"""The DataNode: stores replicas, and runs tasks beside them."""

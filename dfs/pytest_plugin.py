@@ -1,0 +1,1 @@
+"""A pytest fixture that gives other projects a cluster."""

@@ -1,0 +1,1 @@
+"""MapReduce jobs, run locally or where a cluster keeps their input."""

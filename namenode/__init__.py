@@ -1,0 +1,1 @@
+"""The NameNode: the namespace, the block map and the job service."""
