@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from dfs.wire import Block
 
+MAX_TASKS = 100_000
+MAX_COUNTERS = 1000
+
 Counters = dict[str, int]
 
 
@@ -147,6 +150,59 @@ class TaskResult(Struct, frozen=True):
     skipped: list[Fault] = []
     partition_records: list[int] = []
     hot_key: HotKey | None = None  # the largest group that the task reduced
+
+
+class Extent(Struct, frozen=True, array_like=True):
+    """One partition within the file that an attempt wrote."""
+
+    offset: int
+    size_bytes: int
+    checksum: int
+
+
+class OutputFile(Struct, frozen=True):
+    """A file of the job's output that is written but not yet visible."""
+
+    name: str
+    size_bytes: int
+    location: bytes  # opaque to the scheduler: whatever its driver needs to publish the file
+
+
+class Succeeded(Struct, frozen=True, tag=True):
+    result: TaskResult
+    partitions: list[Extent] = []
+    digest: str = ""  # of the partitions' bytes: a rerun with another one forces a rollback
+    outputs: list[OutputFile] = []
+
+
+class Faulted(Struct, frozen=True, tag=True):
+    """The engine raised `TaskError`."""
+
+    fault: Fault
+
+
+class Crashed(Struct, frozen=True, tag=True):
+    """The task's process died, by a signal for instance. Counts against the task."""
+
+    message: str
+    position: Position = Position()
+
+
+class Interrupted(Struct, frozen=True, tag=True):
+    """The node let the task down, with a full disk for instance. Counts against the node."""
+
+    message: str
+
+
+class FetchFailed(Struct, frozen=True, tag=True):
+    """A partition could not be read. Its reader is not blamed."""
+
+    partition: Partition
+    reason: Literal["lost", "corrupt", "unreachable"]
+    message: str = ""
+
+
+Outcome = Succeeded | Faulted | Crashed | Interrupted | FetchFailed
 
 
 class TaskHost(Protocol):
