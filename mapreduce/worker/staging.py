@@ -1,0 +1,116 @@
+"""Job output at an fsspec URL: attempts write beside it, and the commit moves the winners in.
+
+On a disk or in the DFS one rename publishes the folder. An object store has no such rename, so
+there the parts arrive one by one and `_SUCCESS` last.
+"""
+
+import errno
+import os
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from dfs.errors import ExistsError, InvalidError
+from mapreduce.protocol import OutputFile
+
+SUCCESS_MARKER = "_SUCCESS"
+
+
+def output_exists(url: str) -> ExistsError:
+    return ExistsError(
+        f"{url}: the output already exists. Choose another path, or pass --overwrite."
+    )
+
+
+class Staging:
+    def __init__(self, output_url: str, job_id: str) -> None:
+        self._url = output_url
+        self._fs, path = fsspec.url_to_fs(output_url)
+        self._output = path.rstrip("/")
+        parent, name = posixpath.split(self._output)
+        if not parent or not name:
+            raise InvalidError(
+                f"{output_url}: a root cannot be a job's output. Name a folder in it."
+            )
+        # The dot hides it from jobs that read the parent.
+        self._folder = posixpath.join(parent, f".staging-{job_id}")
+        self._on_disk = isinstance(self._fs, LocalFileSystem)
+
+    def check_free(self) -> None:
+        if self._fs.exists(self._output):
+            raise output_exists(self._url)
+
+    @contextmanager
+    def create(self, attempt_id: str, name: str) -> Iterator[BinaryIO]:
+        path = f"{self._folder}/{attempt_id}/{name}"
+        self._fs.makedirs(posixpath.dirname(path), exist_ok=True)
+        with self._fs.open(path, "wb") as file:
+            yield file
+        self._sync(path)
+
+    def size_bytes(self, attempt_id: str, name: str) -> int:
+        return int(self._fs.size(f"{self._folder}/{attempt_id}/{name}"))
+
+    def publish(self, files: list[OutputFile], *, overwrite: bool, success_marker: bool) -> None:
+        """Make the output out of the winners' files, each located by its attempt's id."""
+        if not overwrite:
+            self.check_free()
+        if self._on_disk or "dfs" in self._fs.protocol:
+            ready = f"{self._folder}/ready"
+            self._gather(files, ready, success_marker)
+            if overwrite and self._fs.exists(self._output):
+                self._rename(self._output, f"{self._folder}/replaced")
+            self._rename(ready, self._output)
+            self._sync(posixpath.dirname(self._output))
+        else:
+            if overwrite:
+                self._remove(f"{self._output}/{SUCCESS_MARKER}")
+                self._remove(self._output)
+            self._gather(files, self._output, success_marker)
+        self.discard()
+
+    def discard(self) -> None:
+        self._remove(self._folder)
+
+    def _gather(self, files: list[OutputFile], target: str, success_marker: bool) -> None:
+        self._fs.makedirs(target, exist_ok=True)
+        folders = {target}
+        for file in files:
+            attempt_id, name = file.location.decode(), file.name
+            folder = posixpath.dirname(f"{target}/{name}")
+            if folder not in folders:
+                self._fs.makedirs(folder, exist_ok=True)
+                folders.add(folder)
+            self._rename(f"{self._folder}/{attempt_id}/{name}", f"{target}/{name}")
+        if success_marker:
+            self._fs.pipe_file(f"{target}/{SUCCESS_MARKER}", b"")
+        for folder in folders:
+            self._sync(folder)
+
+    def _rename(self, source: str, target: str) -> None:
+        if not self._on_disk:
+            self._fs.mv(source, target, recursive=True)
+            return
+        try:
+            # fsspec's move would put one folder inside the other when two jobs race.
+            os.rename(source, target)
+        except OSError as error:
+            if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+                raise output_exists(self._url) from None
+            raise
+
+    def _remove(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self._fs.rm(path, recursive=True)
+
+    def _sync(self, path: str) -> None:
+        if self._on_disk:
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
