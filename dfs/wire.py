@@ -208,18 +208,15 @@ class NewFile(Struct, frozen=True, omit_defaults=True):
     mode: Literal["create", "overwrite", "append"] = "create"
     owner: Label | None = None
     permission: Permission = 0o644
+    continues: bool = False  # more blocks for the entry before, which filled its message
 
 
 class Stage(Call[None], frozen=True):
-    """Page `number` of a publication too large for one message.
-
-    Neighbouring entries with one path are parts of one file when `continues` is set.
-    """
+    """Page `number` of a publication too large for one message."""
 
     upload: Id
     number: Count
     files: list[NewFile]
-    continues: bool = False
 
 
 class Publish(Call[None], frozen=True):

@@ -1,1 +1,1 @@
-"""HTTP between the parts of a cluster: `peer` calls, `server` answers."""
+"""HTTP between the parts of a cluster: `link` and `namenode` ask, `app` and `server` answer."""
