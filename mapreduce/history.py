@@ -24,7 +24,8 @@ AttemptState = Literal[
 
 class AttemptRecord(Struct, omit_defaults=True):
     id: str
-    stage: int  # index into JobStatus.stages
+    stage: int  # with `round`, identifies a StageStatus
+    round: int
     task: int
     node: str
     started_s: float

@@ -84,6 +84,7 @@ class JobSpec(Struct, frozen=True):
     max_attempts: int = 4
     max_skipped_records: int = 0
     success_marker: bool = True
+    backups: bool = True  # whether a slow task may get a second attempt beside the first
 
 
 class Partition(Struct, frozen=True, array_like=True):
