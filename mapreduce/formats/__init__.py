@@ -14,20 +14,38 @@ from mapreduce.formats.base import (
     Writer,
 )
 from mapreduce.formats.compression import is_compressed
+from mapreduce.formats.csv_input import Csv
+from mapreduce.formats.csv_output import CsvOutput
+from mapreduce.formats.custom import CustomInput, CustomOutput
+from mapreduce.formats.files import WholeFiles
+from mapreduce.formats.jsonl import JsonLines, JsonLinesOutput
 from mapreduce.formats.lines import ByteLines, KeyValue, Lines
+from mapreduce.formats.parquet import Parquet, ParquetOutput
 from mapreduce.formats.text import TextOutput
+from mapreduce.formats.typed import Typed, TypedOutput
 
 __all__ = [
     "BadRecordError",
     "ByteLines",
+    "Csv",
+    "CsvOutput",
+    "CustomInput",
+    "CustomOutput",
     "FormatError",
     "InputFormat",
+    "JsonLines",
+    "JsonLinesOutput",
     "KeyValue",
     "Lines",
     "OutputFormat",
+    "Parquet",
+    "ParquetOutput",
     "Piece",
     "Source",
     "TextOutput",
+    "Typed",
+    "TypedOutput",
+    "WholeFiles",
     "Writer",
     "input_format",
     "is_compressed",
@@ -38,9 +56,20 @@ INPUT_FORMATS: dict[str, Callable[[], InputFormat]] = {
     "lines": Lines,
     "bytes": ByteLines,
     "keyvalue": KeyValue,
+    "csv": Csv,
+    "tsv": lambda: Csv("\t"),
+    "jsonl": JsonLines,
+    "parquet": Parquet,
+    "files": WholeFiles,
+    "typed": Typed,
 }
 OUTPUT_FORMATS: dict[str, Callable[[], OutputFormat]] = {
     "text": TextOutput,
+    "csv": CsvOutput,
+    "tsv": lambda: CsvOutput("\t"),
+    "jsonl": JsonLinesOutput,
+    "parquet": ParquetOutput,
+    "typed": TypedOutput,
 }
 
 Format = TypeVar("Format")

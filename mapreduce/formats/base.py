@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
 
 from mapreduce.formats.compression import (
     DamagedError,
@@ -125,6 +125,9 @@ class InputFormat(ABC):
         """Whether several tasks can share a file."""
         return True
 
+    def can_split(self, name: str) -> bool:
+        return self.splittable and not is_compressed(name)
+
     @property
     def needs_scan(self) -> bool:
         """Whether a slice's first record depends on all that precedes it. See `Source.scans`."""
@@ -140,13 +143,12 @@ class InputFormat(ABC):
 
     def read(self, source: Source) -> Iterator[Piece]:
         """The slice's records. A file that cannot be split belongs to its first slice."""
-        compressed = is_compressed(source.name)
-        if compressed or not self.splittable:
+        if not self.can_split(source.name):
             if source.start > 0:
                 return
             source.file.seek(0)
             source = replace(source, end=END_OF_FILE)
-        if not compressed:
+        if not is_compressed(source.name):
             yield from self.pieces(source)
             return
         try:
@@ -180,17 +182,24 @@ class OutputFormat(ABC):
 
     compression: str | None = None
 
+    writes_empty_parts: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         suffix_of(self.compression)
 
+    @property
+    def file_compression(self) -> str | None:
+        """What is applied to the file as a whole."""
+        return self.compression
+
     def file_name(self, part: str) -> str:
         """The name of the file that holds a part such as `part-00000`."""
-        return part + suffix_of(self.compression)
+        return part + suffix_of(self.file_compression)
 
     @contextmanager
     def open(self, file: BinaryIO) -> Iterator[Writer]:
         """Write one part. `file` needs only a `write` method, and is left open."""
-        with compressing(file, self.compression) as stream:
+        with compressing(file, self.file_compression) as stream:
             writer = self.writer(stream)
             yield writer
             writer.finish()
