@@ -7,11 +7,13 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, BinaryIO, NamedTuple, cast
 
 from dfs.errors import InvalidError
 
-WRITE_BYTES = 1 << 20
+READ_BYTES = 64 << 10
+MEMBER_BYTES = 1 << 20
 
 
 class DamagedError(Exception):
@@ -22,6 +24,38 @@ class Codec(NamedTuple):
     suffix: str
     reader: Callable[[Any], Any]
     compress: Callable[[bytes], bytes]
+
+
+class _Members:
+    """Reads bzip2 or xz. `bz2.open` and `lzma.open` take a damaged later member for the end."""
+
+    def __init__(self, new_decompressor: Callable[[], Any], file: BinaryIO) -> None:
+        self.new_decompressor = new_decompressor
+        self.file = file
+        self.member: Any = None
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            if self.member is None or self.member.eof:
+                packed = self._next_member_start()
+                if not packed:
+                    return 0
+                self.member = self.new_decompressor()
+            elif not self.member.needs_input:
+                packed = b""
+            elif not (packed := self.file.read(READ_BYTES)):
+                raise EOFError("it stops short")
+            data = self.member.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _next_member_start(self) -> bytes:
+        """Zeros may pad the gap between members."""
+        packed: bytes = self.member.unused_data.lstrip(b"\0") if self.member else b""
+        while not packed and (more := self.file.read(READ_BYTES)):
+            packed = more.lstrip(b"\0") if self.member else more
+        return packed
 
 
 def _zstd_reader(file: BinaryIO) -> Any:
@@ -37,9 +71,9 @@ def _zstd_compress(data: bytes) -> bytes:
 
 
 CODECS = {
-    "gzip": Codec(".gz", gzip.open, lambda data: gzip.compress(data, 6, mtime=0)),
-    "bzip2": Codec(".bz2", bz2.open, bz2.compress),
-    "xz": Codec(".xz", lzma.open, lambda data: lzma.compress(data, preset=3)),
+    "gzip": Codec(".gz", gzip.open, partial(gzip.compress, compresslevel=6, mtime=0)),
+    "bzip2": Codec(".bz2", partial(_Members, bz2.BZ2Decompressor), bz2.compress),
+    "xz": Codec(".xz", partial(_Members, lzma.LZMADecompressor), partial(lzma.compress, preset=3)),
     "zstd": Codec(".zst", _zstd_reader, _zstd_compress),
 }
 
@@ -118,13 +152,13 @@ class _Compressed(io.RawIOBase):
 
     def write(self, data: Any, /) -> int:
         self.pending += memoryview(data)
-        while len(self.pending) > WRITE_BYTES:
+        while len(self.pending) > MEMBER_BYTES:
             self.write_member()
         return len(data)
 
     def write_member(self) -> None:
-        self.file.write(self.codec.compress(bytes(self.pending[:WRITE_BYTES])))
-        del self.pending[:WRITE_BYTES]
+        self.file.write(self.codec.compress(bytes(self.pending[:MEMBER_BYTES])))
+        del self.pending[:MEMBER_BYTES]
 
 
 @contextmanager

@@ -116,8 +116,8 @@ class Csv(TextFormat):
         return ((chunk.offsets, chunk.raw.splitlines()) for chunk in self.chunks(source))
 
     def _reader(self, texts: Iterable[str]) -> Iterator[list[Any]]:
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        return csv.reader(texts, delimiter=self.delimiter, quoting=quoting, strict=True)
+        quote = '"' if self.quoted else None
+        return csv.reader(texts, delimiter=self.delimiter, quotechar=quote, strict=True)
 
     @property
     def _is_blank(self) -> Callable[[bytes], object]:
