@@ -58,12 +58,27 @@ def line_batch(chunk: Chunk, names: Sequence[str], text: bool) -> pa.RecordBatch
     return pa.RecordBatch.from_arrays([int64_array(offsets), lines], list(names))
 
 
+def two_field_ends(data: bytes, separator: int) -> NDArray[np.int64] | None:
+    """Where each separator and each LF is, or None unless the two alternate."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero((codes == separator) | (codes == LF))
+    marks = codes[ends].tobytes()
+    return ends if marks == bytes([separator, LF]) * (len(ends) // 2) else None
+
+
+def two_field_batch(data: bytes, field_ends: NDArray[np.int64]) -> pa.RecordBatch:
+    # Seen as one column, the data runs key, separator, value, LF, key...
+    bounds = np.zeros(2 * len(field_ends) + 1, np.int32)
+    bounds[1::2], bounds[2::2] = field_ends, field_ends + 1
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
+    parts = pa.Array.from_buffers(pa.string(), len(bounds) - 1, buffers)
+    columns = [parts.take(int64_array(np.arange(first, len(parts), 4))) for first in (0, 2)]
+    return pa.RecordBatch.from_arrays(columns, ["key", "value"])
+
+
 def cut_lines(lines: pa.Array, separator: str) -> pa.RecordBatch:
     parts = pc.split_pattern(lines, separator, max_splits=1)
-    if len(parts.values) == 2 * len(lines):
-        values = pc.list_element(parts, 1)
-    else:
-        values = pc.binary_join(pc.list_slice(parts, 1), "")
+    values = pc.binary_join(pc.list_slice(parts, 1), "")
     return pa.RecordBatch.from_arrays([pc.list_element(parts, 0), values], ["key", "value"])
 
 

@@ -73,6 +73,7 @@ class Csv(TextFormat):
     columns: Sequence[str] | None = None  # in place of the header's names
     types: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
     skip_rows: int = 0  # above the header, blank ones included
+    skip_spaces: bool | None = None  # after a delimiter; must be chosen if the header has them
     quoted: bool = True
 
     def __post_init__(self) -> None:
@@ -90,7 +91,7 @@ class Csv(TextFormat):
     def scan(self, source: Source) -> Scan | None:
         if not self.can_split(source.name):
             return None
-        return RecordFinder(self.delimiter, self.chunks).scan(source)
+        return self._finder.scan(source)
 
     def pieces(self, source: Source) -> Iterator[Piece]:
         csv.field_size_limit(MAX_RECORD_BYTES)
@@ -110,14 +111,23 @@ class Csv(TextFormat):
             if piece:
                 yield piece
 
+    @property
+    def _finder(self) -> RecordFinder:
+        return RecordFinder(self.delimiter, bool(self.skip_spaces), self.chunks)
+
     def _records(self, source: Source) -> Iterator[Records]:
         if self.quoted:
-            return RecordFinder(self.delimiter, self.chunks).records(source)
+            return self._finder.records(source)
         return ((chunk.offsets, chunk.raw.splitlines()) for chunk in self.chunks(source))
 
     def _reader(self, texts: Iterable[str]) -> Iterator[list[Any]]:
-        quote = '"' if self.quoted else None
-        return csv.reader(texts, delimiter=self.delimiter, quotechar=quote, strict=True)
+        return csv.reader(
+            texts,
+            delimiter=self.delimiter,
+            quotechar='"' if self.quoted else None,
+            skipinitialspace=bool(self.skip_spaces),
+            strict=True,
+        )
 
     @property
     def _is_blank(self) -> Callable[[bytes], object]:
@@ -145,6 +155,11 @@ class Csv(TextFormat):
 
     def _names(self, raw: bytes, offset: int, source: Source) -> list[str]:
         row = self._row(raw, offset, source) or []
+        if self.skip_spaces is None and row[1:] and all(cell[:1] == " " for cell in row[1:]):
+            raise FormatError(
+                f"{source.name}: a space follows each delimiter in the header. Drop such spaces "
+                "with Csv(skip_spaces=True), or keep them in the fields with skip_spaces=False."
+            )
         names = [cell.strip() for cell in row]
         while names and not names[-1]:
             names.pop()  # spreadsheets save columns that were only ever formatted

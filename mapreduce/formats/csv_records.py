@@ -29,11 +29,15 @@ def quietly(source: Source, start: int, end: int) -> Source:
 
 
 class RecordFinder:
-    def __init__(self, delimiter: str, chunks: Callable[[Source], Iterator[Chunk]]) -> None:
+    def __init__(
+        self, delimiter: str, skip_spaces: bool, chunks: Callable[[Source], Iterator[Chunk]]
+    ) -> None:
         self.chunks = chunks
-        opening = rb'"(?<![^%b\r\n]")' % re.escape(delimiter.encode())
-        quoted = opening + rb'[^"]*+(?:""[^"]*+)*+"?'
-        self.record = re.compile(rb'(?:[^"\r\n]++|%b|")*+(?:\r\n?|\n|\Z)' % quoted)
+        mark = re.escape(delimiter.encode())
+        spaces = rb" *+" if skip_spaces else b""
+        # Every part may match nothing, so the search never fails and never backtracks.
+        field = rb'%b(?:"[^"]*+(?:""[^"]*+)*+"?|)[^%b\r\n]*+' % (spaces, mark)
+        self.record = re.compile(rb"%b(?:%b%b)*+(?:\r\n?|\n|\Z)" % (field, mark, field))
 
     def scan(self, source: Source) -> Scan:
         states = (False, True)

@@ -13,7 +13,9 @@ from mapreduce.formats.decoding import TextFormat
 from mapreduce.formats.splitting import Chunk, line_chunks
 
 if TYPE_CHECKING:
+    import numpy as np
     import pyarrow as pa
+    from numpy.typing import NDArray
 
 LINE_COLUMNS = ("offset", "line")
 
@@ -104,17 +106,18 @@ class CutPiece(Piece):
     separator: str
 
     @cached_property
-    def _parts(self) -> list[tuple[str, str, str]]:
-        return list(map(str.partition, self.lines.values(), repeat(self.separator)))
+    def _fields(self) -> tuple[list[str], list[str]]:
+        parts = list(map(str.partition, self.lines.values(), repeat(self.separator)))
+        return list(map(itemgetter(0), parts)), list(map(itemgetter(2), parts))
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def keys(self) -> Sequence[Any]:
-        return list(map(itemgetter(0), self._parts))
+        return self._fields[0]
 
     def values(self) -> Sequence[Any]:
-        return list(map(itemgetter(2), self._parts))
+        return self._fields[1]
 
     def batch(self) -> "pa.RecordBatch":
         from mapreduce.formats.columns import cut_lines
@@ -123,6 +126,27 @@ class CutPiece(Piece):
 
     def position(self, index: int) -> int:
         return self.lines.position(index)
+
+
+@dataclass(frozen=True)
+class TwoFieldPiece(CutPiece):
+    """The usual case, and a quicker one: each line holds a one-byte separator exactly once."""
+
+    lines: Utf8Piece
+    field_ends: "NDArray[np.int64]"
+
+    @cached_property
+    def _fields(self) -> tuple[list[str], list[str]]:
+        fields = self.lines.data.replace(self.separator.encode(), b"\n").decode().split("\n")
+        return fields[0:-1:2], fields[1::2]
+
+    def __len__(self) -> int:
+        return len(self.field_ends) // 2
+
+    def batch(self) -> "pa.RecordBatch":
+        from mapreduce.formats.columns import two_field_batch
+
+        return two_field_batch(self.lines.data, self.field_ends)
 
 
 def check_separator(separator: str) -> None:
@@ -141,4 +165,13 @@ class KeyValue(Lines):
         check_separator(self.separator)
 
     def pieces(self, source: Source) -> Iterator[Piece]:
-        return (CutPiece(lines, self.separator) for lines in super().pieces(source))
+        return map(self._cut, super().pieces(source))
+
+    def _cut(self, lines: Piece) -> Piece:
+        from mapreduce.formats.columns import two_field_ends
+
+        if isinstance(lines, Utf8Piece) and len(self.separator.encode()) == 1:
+            field_ends = two_field_ends(lines.data, ord(self.separator))
+            if field_ends is not None:
+                return TwoFieldPiece(lines, self.separator, field_ends)
+        return CutPiece(lines, self.separator)

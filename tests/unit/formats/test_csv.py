@@ -29,20 +29,24 @@ def test_a_stray_quote_is_an_ordinary_character():
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.text('a,""\n\r', max_size=14), st.integers(1, 20), st.booleans())
-def test_any_text_reads_as_the_csv_module_reads_it_whole(text, piece, scan):
-    data, bad = text.encode(), []
-    whole = read(NO_HEADER, data, skipped=bad)
+@given(st.text('a ,""\n\r', max_size=14), st.integers(1, 20), st.booleans(), st.booleans())
+def test_any_text_reads_as_the_csv_module_reads_it_whole(text, piece, scan, spaces):
+    fmt, data, bad = Csv(header=False, skip_spaces=spaces), text.encode(), []
+    whole = read(fmt, data, skipped=bad)
     try:
-        expected = list(csv.reader(io.StringIO(text, newline=""), strict=True))
+        expected = list(
+            csv.reader(io.StringIO(text, newline=""), strict=True, skipinitialspace=spaces)
+        )
     except csv.Error:
         assert bad
     else:
         assert not bad
-        assert [row for _, row in whole if any(row)] == [row for row in expected if any(row)]
+        assert [row for _, row in whole if "".join(row).strip()] == [
+            row for row in expected if "".join(row).strip()
+        ]
     for split in every_split(data):
         skipped = []
-        assert read(NO_HEADER, data, split, piece=piece, scan=scan, skipped=skipped) == whole
+        assert read(fmt, data, split, piece=piece, scan=scan, skipped=skipped) == whole
         assert list(map(str, skipped)) == list(map(str, bad))
 
 
@@ -66,8 +70,9 @@ def test_with_scans_a_late_slice_does_not_read_what_precedes_it():
     ("fmt", "data"),
     [
         (Csv(), b'\xef\xbb\xbf"id","note"\r\n1,x\r\n2,y'),
-        (Csv(), b"\n,\nid, note \r1,x\r\r  \r,\r2,y\r\r"),
+        (Csv(), b"\n,\n id,note \r1,x\r\r  \r,\r2,y\r\r"),
         (Csv(), b"id,note,,\n1,x,,\n2,y,,\n"),
+        (Csv(skip_spaces=True), b'id, note\n1, "x"\n2, y\n'),
         (Csv(";"), b"id;note\n1;x\n2;y\n"),
         (Csv("\t", encoding="utf-16"), "id\tnote\r\n1\tx\r\n2\ty\r\n".encode("utf-16")),
         (Csv(skip_rows=2), b"Notes\n\nid,note\n1,x\n2,y\n"),
@@ -86,6 +91,7 @@ def test_files_as_people_save_them(fmt, data):
     ("data", "message"),
     [
         (b"id;note\n1;x\n", r"Csv\(';'\)"),
+        (b"id, note\n1, x\n", "skip_spaces=True"),
         (b"id,id\n1,x\n", "'id' twice"),
         (b"Notes\nid,note\n1,x\n", "byte 6: expected 1 fields.*skip_rows"),
         (b"id,note\n1\n", "byte 8: expected 2 fields"),

@@ -70,6 +70,15 @@ def test_every_view_of_a_piece_agrees_with_python(text, piece):
         assert [p.position(i) for p in found for i in range(len(p))] == [o for o, _ in expected]
 
 
+@pytest.mark.parametrize("separator", ["\t", ",", "::", "§"])
+@pytest.mark.parametrize("last", [("d", "e"), ("d", "e{0}f")])
+def test_a_line_is_cut_at_its_first_separator(separator, last):
+    pairs = [("é", "b"), ("", ""), (last[0], last[1].format(separator))]
+    data = "\r\n".join(map(separator.join, pairs)).encode()
+    assert read(KeyValue(separator), data) == pairs
+    assert batch_rows(KeyValue(separator), data) == [{"key": k, "value": v} for k, v in pairs]
+
+
 def test_byte_lines_come_in_bulk_with_plain_line_ends():
     assert [p.data for p in pieces(ByteLines(), BOM + b"a\r\n\xe9\rc\r")] == [b"a\n\xe9\n", b"c\n"]
 
