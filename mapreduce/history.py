@@ -87,3 +87,16 @@ class JobHistory(Struct, frozen=True):
     status: JobStatus
     attempts: list[AttemptRecord] = []  # in the order they started
     skipped: list[Fault] = []  # the first thousand, in input order
+
+
+def describe_position(position: Position) -> str:
+    """Where a task was, as the tail of a sentence."""
+    if position.key is not None:
+        return f" at key {position.key}"
+    if position.url is None:
+        return ""
+    return f" in {position.url}" + ("" if position.offset is None else f", byte {position.offset}")
+
+
+def job_of(attempt_id: str) -> str:
+    return attempt_id.rsplit("-", 2)[0]

@@ -37,6 +37,20 @@ class Slice(Struct, frozen=True):
     end: int
 
 
+class Split(Struct, frozen=True):
+    slices: list[Slice]
+    nodes: list[str] = []  # those that hold all of it
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(piece.end - piece.start for piece in self.slices)
+
+
+class Plan(Struct, frozen=True):
+    splits: list[Split]
+    reducers: int
+
+
 class Stage(Struct, frozen=True):
     """One round of tasks. It starts when every stage before it has finished.
 

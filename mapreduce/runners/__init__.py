@@ -20,3 +20,9 @@ def get_runner(runner: str | Runner) -> Runner:
         raise InvalidError(f"There is no runner {runner!r}. Choose from: {', '.join(RUNNERS)}.")
     runner_class: type[Runner] = resolve_name(RUNNERS[runner])
     return runner_class()
+
+
+def runner_of(job_id: str) -> Runner:
+    """The runner that knows a job. Outside the cluster, an id starts with its runner's name."""
+    prefix = job_id.partition("-")[0]
+    return get_runner(prefix if prefix in RUNNERS else "cluster")

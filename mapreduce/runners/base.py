@@ -9,6 +9,9 @@ from mapreduce.protocol import JobSpec
 class Runner(ABC):
     """Drives jobs and remembers them. An unknown job id raises `NotFoundError`."""
 
+    def warm(self) -> None:  # noqa: B027
+        """Begin whatever makes the next job start sooner."""
+
     @abstractmethod
     def url(self, path: str) -> str:
         """The URL that a user's path stands for here. A URL stands for itself."""

@@ -50,7 +50,11 @@ class JobHandle:
         return status
 
     def wait(
-        self, timeout_s: float | None = None, watch: Callable[[JobStatus], None] | None = None
+        self,
+        timeout_s: float | None = None,
+        *,
+        watch: Callable[[JobStatus], None] | None = None,
+        cancel_on_interrupt: bool = True,
     ) -> "JobHandle":
         """Return once the job has succeeded, or raise `JobError`. Ctrl-C cancels the job.
 
@@ -69,8 +73,9 @@ class JobHandle:
                     raise JobError(status)
                 if left_s == 0:
                     raise TimeoutError(f"Job {self.id} is still running after {timeout_s} s.")
-        except KeyboardInterrupt:
-            self.cancel()
+        except (KeyboardInterrupt, SystemExit):
+            if cancel_on_interrupt:
+                self.cancel()
             raise
 
     def cancel(self) -> JobState:

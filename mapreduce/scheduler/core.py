@@ -2,7 +2,14 @@
 
 from typing import assert_never
 
-from mapreduce.history import ATTEMPTS_PER_PAGE, AttemptRecord, JobFailure, JobHistory, JobStatus
+from mapreduce.history import (
+    ATTEMPTS_PER_PAGE,
+    AttemptRecord,
+    JobFailure,
+    JobHistory,
+    JobStatus,
+    job_of,
+)
 from mapreduce.scheduler import recovery
 from mapreduce.scheduler.clock import Clock
 from mapreduce.scheduler.events import (
@@ -23,11 +30,9 @@ from mapreduce.scheduler.nodes import Nodes
 from mapreduce.scheduler.stages import check_spec
 from mapreduce.scheduler.tasks import Attempt
 
+__all__ = ["Scheduler", "job_of"]
+
 NO_NODES_S = 60.0
-
-
-def job_of(attempt_id: str) -> str:
-    return attempt_id.rsplit("-", 2)[0]
 
 
 class Scheduler:

@@ -6,8 +6,7 @@ An event may be repeated or arrive late: one about an attempt or job that has en
 from msgspec import Struct
 
 from mapreduce.history import JobHistory
-from mapreduce.protocol import Assignment, JobSpec, Outcome, OutputFile, Position
-from mapreduce.scheduler.splits import Plan
+from mapreduce.protocol import Assignment, JobSpec, Outcome, OutputFile, Plan, Position
 
 
 class NodeUp(Struct, frozen=True):

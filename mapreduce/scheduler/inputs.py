@@ -9,7 +9,7 @@ from dfs.errors import InvalidError, NotFoundError
 from mapreduce.protocol import Input, InputFile
 
 _GLOB = re.compile(r"[*?\[]")
-_HIDDEN = ("_", ".")
+HIDDEN_PREFIXES = ("_", ".")
 
 
 class Entry(NamedTuple):
@@ -84,7 +84,7 @@ def _glob(url: str, entry: Entry, patterns: list[str], tree: Tree) -> Iterator[t
     elif literal := tree.stat(_join(url, pattern)):
         yield from _glob(_join(url, pattern), literal, rest, tree)
     elif _GLOB.search(pattern):
-        for child_url, child in _children(url, tree, hidden=pattern.startswith(_HIDDEN)):
+        for child_url, child in _children(url, tree, hidden=pattern.startswith(HIDDEN_PREFIXES)):
             if fnmatchcase(child.name, pattern):
                 yield from _glob(child_url, child, rest, tree)
 
@@ -105,7 +105,7 @@ def _files(url: str, entry: Entry, tree: Tree, recursive: bool) -> Iterator[tupl
 
 def _children(url: str, tree: Tree, hidden: bool = False) -> Iterator[tuple[str, Entry]]:
     for child in sorted(tree.children(url)):
-        if hidden or not child.name.startswith(_HIDDEN):
+        if hidden or not child.name.startswith(HIDDEN_PREFIXES):
             yield _join(url, child.name), child
 
 

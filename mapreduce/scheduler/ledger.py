@@ -14,23 +14,15 @@ from mapreduce.history import (
     JobState,
     JobStatus,
     StageStatus,
+    describe_position,
 )
-from mapreduce.protocol import MAX_COUNTERS, MAX_TASKS, Fault, OutputFile, Position, Succeeded
+from mapreduce.protocol import MAX_COUNTERS, MAX_TASKS, Fault, OutputFile, Succeeded
 from mapreduce.scheduler.events import Submit
 from mapreduce.scheduler.lineage import Lineage, total_counters
 from mapreduce.scheduler.stages import task_counts
 from mapreduce.scheduler.tasks import Attempt, StageRun
 
 MAX_LISTED_SKIPS = 1000
-
-
-def describe(position: Position) -> str:
-    """Where a task was, as the tail of a sentence."""
-    if position.key is not None:
-        return f" at key {position.key}"
-    if position.url is None:
-        return ""
-    return f" in {position.url}" + ("" if position.offset is None else f", byte {position.offset}")
 
 
 class Ledger:
@@ -68,7 +60,7 @@ class Ledger:
             fault = next(self._skips())
             return JobFailure(
                 f"{self._skipped:,} records are bad, and the job may skip {allowed:,}. Fix them or "
-                f"raise max_skipped_records. The first{describe(fault.position)}: {fault.message}",
+                f"raise max_skipped_records. The first{describe_position(fault.position)}: {fault.message}",
                 fault,
             )
         if len(self._counter_names) > MAX_COUNTERS:

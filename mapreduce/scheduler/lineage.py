@@ -7,8 +7,7 @@ is rebuilt from the stage before, and that one from the stage before it, as far 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from mapreduce.protocol import JobSpec
-from mapreduce.scheduler.splits import Plan
+from mapreduce.protocol import JobSpec, Plan
 from mapreduce.scheduler.stages import partition_counts
 from mapreduce.scheduler.tasks import StageRun, Task
 

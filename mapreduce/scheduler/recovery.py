@@ -8,10 +8,9 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from mapreduce.history import JobFailure
+from mapreduce.history import JobFailure, describe_position
 from mapreduce.protocol import Crashed, Fault, Faulted, FetchFailed, Interrupted, Outcome, Succeeded
 from mapreduce.scheduler.job import ScheduledJob
-from mapreduce.scheduler.ledger import describe
 from mapreduce.scheduler.nodes import STRIKES_TO_SHUN
 from mapreduce.scheduler.tasks import Attempt, Task
 
@@ -33,7 +32,7 @@ def finish(job: ScheduledJob, attempt: Attempt, outcome: Outcome) -> None:
             _blame_task(job, attempt, fault)
         case Crashed(message, position):
             job.close(attempt, "failed", message)
-            if describe(position):
+            if describe_position(position):
                 attempt.record.position = position
             _blame_task(job, attempt)
         case Interrupted(message):
@@ -79,7 +78,7 @@ def _blame_task(job: ScheduledJob, attempt: Attempt, fault: Fault | None = None)
         job.want(task)
         return
     times = f" {task.failures} times" if task.failures > 1 else ""
-    message = f"{task.name} failed{times}{describe(record.position)}: {record.message}"
+    message = f"{task.name} failed{times}{describe_position(record.position)}: {record.message}"
     job.end("failed", JobFailure(message, fault, record.id, record.stage))
 
 

@@ -8,13 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from dfs.errors import InvalidError
 from dfs.wire import Block
-from mapreduce.protocol import MAX_TASKS, InputFile, JobSpec, Slice
-
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
+from mapreduce.formats.compression import is_compressed
+from mapreduce.protocol import MAX_TASKS, InputFile, JobSpec, Plan, Slice, Split
 
 MIN_SPLIT_BYTES = 1 << 20  # below this, starting a task costs more than it saves
 SHORT_SPLIT_BYTES = 8 << 20
@@ -30,20 +27,6 @@ REDUCER_BYTES = 64 << 20
 MAX_DEFAULT_REDUCERS = 512
 
 Holders = Callable[[Block], Sequence[str]]
-
-
-class Split(Struct, frozen=True):
-    slices: list[Slice]
-    nodes: list[str] = []  # those that hold all of it
-
-    @property
-    def size_bytes(self) -> int:
-        return sum(piece.end - piece.start for piece in self.slices)
-
-
-class Plan(Struct, frozen=True):
-    splits: list[Split]
-    reducers: int
 
 
 class _Piece(NamedTuple):
@@ -92,9 +75,7 @@ def _split_count(weight: int, slots: int) -> int:
 
 
 def _pieces(spec: JobSpec, file: InputFile, holders: Holders) -> Iterator[_Piece]:
-    splittable = spec.inputs[file.input].splittable and not file.url.lower().endswith(
-        COMPRESSED_SUFFIXES
-    )
+    splittable = spec.inputs[file.input].splittable and not is_compressed(file.url)
     if not file.blocks:
         yield _Piece(file, 0, file.size_bytes, frozenset(), splittable)
     elif splittable:

@@ -1,8 +1,7 @@
 """The shape of a job: whether its stages fit together, and how many tasks each has."""
 
 from dfs.errors import InvalidError
-from mapreduce.protocol import MAX_TASKS, JobSpec
-from mapreduce.scheduler.splits import Plan
+from mapreduce.protocol import MAX_TASKS, JobSpec, Plan
 
 
 def partition_counts(spec: JobSpec, plan: Plan) -> list[int]:

@@ -4,9 +4,8 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from mapreduce.history import AttemptRecord
-from mapreduce.protocol import Counters, Partition, Stage, Succeeded
+from mapreduce.protocol import Counters, Partition, Split, Stage, Succeeded
 from mapreduce.scheduler.nodes import Node
-from mapreduce.scheduler.splits import Split
 
 PACE_SAMPLES = 15
 
