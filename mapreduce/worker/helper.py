@@ -25,7 +25,7 @@ from mapreduce.worker import attempt
 from mapreduce.worker.host import Host
 from mapreduce.worker.logs import CappedLog
 from mapreduce.worker.orders import AttemptFiles
-from mapreduce.worker.pipe import Command, Event, Exited, Fork, Forked, Kill, Ready, kill_group
+from mapreduce.worker.pipe import Command, Event, Exited, Fork, Forked, Kill, kill_group
 
 TASK_NICENESS = 10  # heartbeats must win against tasks on a busy machine
 PIPE_BYTES = 1 << 16
@@ -56,7 +56,6 @@ class Helper:
         self._watch(self._deaths, self._reap)
         self._watch(self._commands, self._obey)
         try:
-            self._tell(Ready())
             while True:
                 for key, _ in self._selector.select():
                     # An earlier handler of this round may have closed the pipe.

@@ -16,10 +16,6 @@ class Kill(Struct, tag=True):
     attempt_id: str
 
 
-class Ready(Struct, tag=True):
-    pass
-
-
 class Forked(Struct, tag=True):
     attempt_id: str
     pid: int
@@ -31,10 +27,10 @@ class Exited(Struct, tag=True):
 
 
 Command = Fork | Kill
-Event = Ready | Forked | Exited
+Event = Forked | Exited
 
 
-def kill_group(pid: int) -> None:
+def kill_group(pid: int, number: int = signal.SIGKILL) -> None:
     # macOS answers "not permitted" for a group that holds only zombies.
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
+        os.killpg(pid, number)

@@ -9,11 +9,13 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import BinaryIO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from dfs.disk import Disk
 from dfs.errors import ExistsError, InvalidError
 from mapreduce.protocol import OutputFile
 
@@ -56,24 +58,33 @@ class Staging:
         return int(self._fs.size(f"{self._folder}/{attempt_id}/{name}"))
 
     def publish(self, files: list[OutputFile], *, overwrite: bool, success_marker: bool) -> None:
-        """Make the output out of the winners' files, each located by its attempt's id."""
-        if not overwrite:
-            self.check_free()
-        if self._on_disk or "dfs" in self._fs.protocol:
-            ready = f"{self._folder}/ready"
+        """Make the output out of the winners' files, each located by its attempt's id.
+
+        After a crash, calling it again carries on from where it stopped.
+        """
+        gathered, cleared = f"{self._folder}/gathered", f"{self._folder}/cleared"
+        ready = f"{self._folder}/ready"
+        renames = self._on_disk or "dfs" in self._fs.protocol
+        if renames and not self._fs.exists(gathered):
             self._gather(files, ready, success_marker)
-            if overwrite and self._fs.exists(self._output):
-                self._rename(self._output, f"{self._folder}/replaced")
-            self._rename(ready, self._output)
-            self._sync(posixpath.dirname(self._output))
-        else:
-            if overwrite:
+            self._fs.pipe_file(gathered, b"")
+        if not self._fs.exists(cleared):
+            if not overwrite:
+                self.check_free()
+            elif not renames:
                 self._remove(f"{self._output}/{SUCCESS_MARKER}")
                 self._remove(self._output)
+            elif self._fs.exists(self._output):
+                self._rename(self._output, f"{self._folder}/replaced")
+            self._fs.pipe_file(cleared, b"")
+        if not renames:
             self._gather(files, self._output, success_marker)
-        self.discard()
+        elif self._fs.exists(ready):
+            self._rename(ready, self._output)
+            self._sync(posixpath.dirname(self._output))
 
     def discard(self) -> None:
+        """Call once the job's end is recorded, whether or not it was published."""
         self._remove(self._folder)
 
     def _gather(self, files: list[OutputFile], target: str, success_marker: bool) -> None:
@@ -85,7 +96,9 @@ class Staging:
             if folder not in folders:
                 self._fs.makedirs(folder, exist_ok=True)
                 folders.add(folder)
-            self._rename(f"{self._folder}/{attempt_id}/{name}", f"{target}/{name}")
+            source = f"{self._folder}/{attempt_id}/{name}"
+            if self._fs.exists(source) or not self._fs.exists(f"{target}/{name}"):
+                self._rename(source, f"{target}/{name}")
         if success_marker:
             self._fs.pipe_file(f"{target}/{SUCCESS_MARKER}", b"")
         for folder in folders:
@@ -109,8 +122,4 @@ class Staging:
 
     def _sync(self, path: str) -> None:
         if self._on_disk:
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            Disk().sync(Path(path))

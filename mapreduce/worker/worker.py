@@ -18,9 +18,10 @@ from mapreduce.protocol import Crashed, Interrupted, Outcome, Position
 from mapreduce.scheduler.events import Progress
 from mapreduce.worker.gauge import read_gauge
 from mapreduce.worker.orders import AttemptFiles, Order
-from mapreduce.worker.pipe import Command, Event, Exited, Fork, Forked, Kill, Ready, kill_group
+from mapreduce.worker.pipe import Command, Event, Exited, Fork, Forked, Kill, kill_group
 
 IDLE_S = 600.0
+THROTTLE_PERIOD_S = 0.1
 # A task has one core, and a thread pool would not survive the fork.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -45,13 +46,10 @@ class Worker:
         self._changed = threading.Condition()
         self._helper: subprocess.Popen[bytes] | None = None
         self._listener: threading.Thread | None = None
-        self._ready = False
         self._attempts: dict[str, _Attempt] = {}
         self._used_at = 0.0
-
-    @property
-    def is_warm(self) -> bool:
-        return self._ready
+        self._slowdown = 1.0
+        self._throttle: threading.Thread | None = None
 
     def warm(self) -> None:
         """Begin to start the helper, ahead of the first attempt."""
@@ -95,6 +93,31 @@ class Worker:
                 events.append(Progress(attempt_id, now.progress, now.position, now.status))
         return events
 
+    def slow_down(self, factor: float) -> None:
+        """Make a straggler of this worker, by letting its attempts run one part in `factor`."""
+        with self._changed:
+            self._slowdown = factor
+            if self._throttle is None:
+                self._throttle = threading.Thread(target=self._throttle_attempts, daemon=True)
+                self._throttle.start()
+            self._changed.notify_all()
+
+    def _throttle_attempts(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._slowdown > 1)
+                running_s = THROTTLE_PERIOD_S / self._slowdown
+            self._signal_attempts(signal.SIGSTOP)
+            time.sleep(THROTTLE_PERIOD_S - running_s)
+            self._signal_attempts(signal.SIGCONT)
+            time.sleep(running_s)
+
+    def _signal_attempts(self, number: int) -> None:
+        with self._changed:
+            for attempt in self._attempts.values():
+                if attempt.pid:
+                    kill_group(attempt.pid, number)
+
     def close(self) -> None:
         """End the helper and its attempts. A later `start` begins afresh."""
         with self._changed:
@@ -119,7 +142,7 @@ class Worker:
         return self._helper
 
     def _dismiss_helper(self) -> None:
-        helper, self._helper, self._ready = self._helper, None, False
+        helper, self._helper = self._helper, None
         if helper and helper.stdin:
             with suppress(BrokenPipeError):
                 helper.stdin.close()
@@ -142,9 +165,6 @@ class Worker:
         with helper.stdout:
             for line in helper.stdout:
                 match msgspec.json.decode(line, type=Event):
-                    case Ready():
-                        with self._changed:
-                            self._ready = self._helper is helper
                     case Forked(attempt_id, pid):
                         with self._changed:
                             self._attempts[attempt_id].pid = pid
