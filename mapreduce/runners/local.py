@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from dfs.errors import InvalidError, NotFoundError
+from dfs.settings import Settings
 from mapreduce.history import JobHistory, JobStatus
 from mapreduce.protocol import JobSpec
 from mapreduce.runners.archive import Archive, JobFolder
@@ -32,12 +33,6 @@ def _worker(pid: int) -> Worker:
     return Worker()
 
 
-def available_cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 class LocalRunner(Runner):
     """`slots` tasks run at once. With `detach`, a job gets a process that outlives this one.
 
@@ -45,7 +40,7 @@ class LocalRunner(Runner):
     """
 
     def __init__(self, slots: int | None = None, detach: bool = False) -> None:
-        self._slots = available_cores() if slots is None else slots
+        self._slots = Settings().host_slots if slots is None else slots
         self._detach = detach
         self._archive = Archive()
         if self._slots < 1:

@@ -58,9 +58,10 @@ class Ledger:
         allowed = self._submit.spec.max_skipped_records
         if self._skipped > allowed:
             fault = next(self._skips())
+            where = describe_position(fault.position)
             return JobFailure(
                 f"{self._skipped:,} records are bad, and the job may skip {allowed:,}. Fix them or "
-                f"raise max_skipped_records. The first{describe_position(fault.position)}: {fault.message}",
+                f"raise max_skipped_records. The first{where}: {fault.message}",
                 fault,
             )
         if len(self._counter_names) > MAX_COUNTERS:

@@ -23,6 +23,8 @@ FILE_COST_BYTES = 32 << 10
 MAX_SLICES = 1000
 
 ONE_REDUCER_BYTES = 4 << 20
+SHORT_REDUCER_BYTES = 24 << 20  # until there are enough reducers for a laptop's cores
+LAPTOP_CORES = 8
 REDUCER_BYTES = 64 << 20
 MAX_DEFAULT_REDUCERS = 512
 
@@ -61,7 +63,8 @@ def default_reducers(size_bytes: int) -> int:
     """A power of two, so that it divides evenly among the usual numbers of cores."""
     if size_bytes <= ONE_REDUCER_BYTES:
         return 1
-    wanted = ceil(size_bytes / REDUCER_BYTES)
+    for_cores = min(ceil(size_bytes / SHORT_REDUCER_BYTES), LAPTOP_CORES)
+    wanted = max(for_cores, ceil(size_bytes / REDUCER_BYTES))
     return min(max(2, 1 << (wanted - 1).bit_length()), MAX_DEFAULT_REDUCERS)
 
 

@@ -3,6 +3,7 @@
 import heapq
 import random
 from itertools import count
+from math import ceil, inf
 
 from mapreduce import protocol as p
 from mapreduce.scheduler import events as e
@@ -26,6 +27,7 @@ class TimedCluster:
         self.history = None
         self._task_s = task_s
         self._agenda, self._order = [], count()
+        self._deaths = {}
         ids = [f"dn{n + 1}" for n in range(nodes)]
         for n, id in enumerate(ids):
             self.at(0, e.NodeUp(id, "host" if one_host else id, slots, f"r{n // NODES_PER_RACK}"))
@@ -41,6 +43,11 @@ class TimedCluster:
     def at(self, time_s, event):
         heapq.heappush(self._agenda, (time_s, next(self._order), event))
 
+    def kill(self, node, at_s, suspect_s=2.0, dead_s=3.0):
+        self._deaths[node] = at_s
+        self.at(at_s + suspect_s, e.NodeSuspected(node))
+        self.at(at_s + dead_s, e.NodeDown(node))
+
     def run(self):
         """Returns the job's history."""
         while self.history is None:
@@ -50,16 +57,21 @@ class TimedCluster:
             for action in self.handle(event):
                 match action:
                     case e.Launch(node, order):
-                        self._perform(order, self._task_s(node, order))
+                        self._perform(node, order, self._task_s(node, order))
                     case e.Commit():
                         self.at(self.now, e.Committed("job"))
                     case e.End():
                         self.history = action.history
         return self.history
 
-    def _perform(self, order, duration_s):
-        for report in range(1, int(duration_s / REPORT_S)):
-            done_s = report * REPORT_S
-            self.at(self.now + done_s, e.Progress(order.attempt_id, done_s / duration_s))
-        success = p.Succeeded(p.TaskResult({}), [p.Extent(0, 1, 0)] * order.partitions)
-        self.at(self.now + duration_s, e.Finished(order.attempt_id, success))
+    def _perform(self, node, order, duration_s):
+        outcome = p.Succeeded(p.TaskResult({}), [p.Extent(0, 1, 0)] * order.partitions)
+        for read in order.reads if self._deaths else []:
+            if self._deaths.get(read.node, inf) <= self.now:
+                outcome, duration_s = p.FetchFailed(read, "unreachable"), 0.01
+        times_s = [report * REPORT_S for report in range(1, ceil(duration_s / REPORT_S))]
+        events = {done_s: e.Progress(order.attempt_id, done_s / duration_s) for done_s in times_s}
+        events[duration_s] = e.Finished(order.attempt_id, outcome)
+        for after_s, event in events.items():
+            if self.now + after_s < self._deaths.get(node, inf):
+                self.at(self.now + after_s, event)

@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
+from mapreduce.history import job_of
 from mapreduce.scheduler import clock
-from mapreduce.scheduler.core import Scheduler, job_of
+from mapreduce.scheduler.core import Scheduler
 from mapreduce.scheduler.events import Finished
 from mapreduce.scheduler.job import ScheduledJob
 from tests.support import scheduler_simulation as simulation
