@@ -44,6 +44,12 @@ def preamble_bytes(size_bytes: int) -> int:
     return _HEADER.size + 4 * count_chunks(size_bytes)
 
 
+def data_bytes(file_bytes: int) -> int:
+    """The size of the block in a replica file of this size."""
+    body_bytes = max(file_bytes - _HEADER.size, 0)
+    return max(body_bytes - 4 * -(-body_bytes // (CHUNK_BYTES + 4)), 0)
+
+
 def chunk_range(span: Span) -> range:
     """The offsets, in the block, of the chunks that a span touches."""
     return range(span.start - span.start % CHUNK_BYTES, span.end, CHUNK_BYTES)
@@ -51,6 +57,12 @@ def chunk_range(span: Span) -> range:
 
 def chunk_bytes(block: Block, offset: int) -> int:
     return min(CHUNK_BYTES, block.size_bytes - offset)
+
+
+def reply_bytes(span: Span) -> int:
+    """The size of a DataNode's reply for a span: the preamble and whole chunks."""
+    chunks, size_bytes = chunk_range(span), span.block.size_bytes
+    return preamble_bytes(size_bytes) + min(chunks[-1] + CHUNK_BYTES, size_bytes) - chunks.start
 
 
 def whole(block: Block) -> Span:

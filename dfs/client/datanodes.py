@@ -3,12 +3,14 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from dfs import replica, wire
+from dfs.errors import ChecksumError, DfsError, UnavailableError
 from dfs.net.namenode import NameNodeLink
 
 AVOID_S = 10
@@ -39,6 +41,14 @@ class DataNodes:
 
     def avoid(self, node: wire.Address) -> None:
         self._failed_at[node.url] = time.monotonic()
+
+    def blame(self, node: wire.Address, block: wire.Block, error: Exception) -> None:
+        """Follow up a failed read. The holder, not the reader, judges whether a replica is bad."""
+        if isinstance(error, UnavailableError):
+            self.avoid(node)
+        elif isinstance(error, ChecksumError | FileNotFoundError):
+            with suppress(DfsError):
+                self.check(node, [block])
 
     def store(self, node: wire.Address, count: int, body: list[bytes]) -> wire.Receipt:
         """`body` is `count` replicas, end to end."""

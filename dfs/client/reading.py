@@ -10,7 +10,7 @@ from typing import Any
 
 from dfs import replica, wire
 from dfs.client.datanodes import DataNodes
-from dfs.errors import BlockMissingError, ChecksumError, DfsError, InvalidError, UnavailableError
+from dfs.errors import BlockMissingError, DfsError, InvalidError, UnavailableError
 
 
 def read_span(
@@ -37,15 +37,11 @@ def read_span(
             for piece in datanodes.fetch(node, [wire.Span(block, start, end)]):
                 start += len(piece)
                 yield piece
-        except UnavailableError as error:
-            datanodes.avoid(node)
-            if start == resumed_at:  # after progress, the node may have tired of a slow reader
-                failures[node] = str(error)
         except (DfsError, OSError) as error:
-            failures[node] = str(error)
-            if isinstance(error, ChecksumError | FileNotFoundError):
-                with suppress(DfsError):
-                    datanodes.check(node, [block])
+            datanodes.blame(node, block, error)
+            # A node that hangs up after some progress may only have tired of a slow reader.
+            if start == resumed_at or not isinstance(error, UnavailableError):
+                failures[node] = str(error)
 
 
 def prefetch(datanodes: DataNodes, blocks: list[wire.LocatedBlock]) -> dict[str, bytes]:

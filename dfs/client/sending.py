@@ -67,7 +67,9 @@ class Sender:
         replication, own = batch[0].replication, self._datanodes.own
         size_bytes = sum(pending.size_bytes for pending in batch)
         allocation = self._namenode.call(
-            wire.Allocate(self._upload, len(batch), size_bytes, replication, own and own.id)
+            wire.Allocate(
+                self._upload, len(batch), size_bytes, replication, own.id if own else None
+            )
         )
         blocks, body = [], []
         for pending, block_id in zip(batch, allocation.block_ids, strict=True):

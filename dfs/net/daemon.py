@@ -3,6 +3,7 @@
 Daemons are crash-only. Whatever they acknowledge is already durable, so stopping is exiting.
 """
 
+import argparse
 import logging
 import logging.handlers
 import os
@@ -14,18 +15,25 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from dfs.errors import DfsError
-from dfs.home import DaemonFolder
+from dfs.home import DaemonFolder, Home
 
 log = logging.getLogger(__name__)
 
 
+def argument_parser(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(name)
+    parser.add_argument("home", type=Home.find)
+    parser.add_argument("--lifeline", type=int, help="a pipe: exit when its other end closes")
+    return parser
+
+
 def run_daemon(folder: DaemonFolder, serve: Callable[[], None], lifeline: int | None) -> NoReturn:
-    """`lifeline` is the reading end of a pipe: the daemon ends when its other end closes."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))
     if lifeline is not None:
         os.set_inheritable(lifeline, False)
         spawn("lifeline", lambda: (os.read(lifeline, 1), os._exit(0)))
+    sys.setswitchinterval(0.001)  # a long request must not hold up the short ones
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard)), hard))
     try:

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import math
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -39,7 +40,7 @@ class Server(wsgi.Server):
             app,
             numthreads=THREADS,
             request_queue_size=socket.SOMAXCONN,
-            timeout=timing.idle_read_s,
+            timeout=math.ceil(timing.idle_read_s),
         )
         self.gateway = _Gateway
         self.keep_alive_conn_limit = 512

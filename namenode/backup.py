@@ -1,0 +1,73 @@
+"""Copying the metadata out and back: `python -m namenode.backup HOME save|load FILE`."""
+
+import argparse
+import os
+import sqlite3
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+from dfs.disk import Disk
+from dfs.errors import DfsError, ExistsError, IdentityError, NotFoundError
+from dfs.home import Home
+from namenode.metadata import storage
+
+
+def save(home: Home, target: Path) -> None:
+    """Safe while the NameNode runs: the copy is one snapshot."""
+    if target.exists():
+        raise ExistsError(f"{target}: File exists")
+    copy = _copy(home.namenode.path / storage.FILE_NAME, target)
+    Disk().rename(copy, target)
+    Disk().sync(target.parent)
+    Disk().replace(home.namenode.path / storage.LAST_BACKUP, os.fsencode(target))
+
+
+def load(home: Home, source: Path) -> None:
+    """The metadata that was there is kept beside it, and the cluster starts read-only."""
+    home.namenode.lock()
+    folder, disk = home.namenode.path, Disk()
+    copy = _copy(source, folder / storage.FILE_NAME)
+    with closing(storage.connect(copy, read_only=False)) as db:
+        db.execute("UPDATE cluster SET outdated = 1")
+    replaced = folder / f"replaced-{time.time_ns()}"
+    disk.make_folder(replaced)
+    for suffix in ("", "-wal", "-shm"):  # a log left behind would be replayed onto the backup
+        if (file := folder / f"{storage.FILE_NAME}{suffix}").exists():
+            disk.rename(file, replaced / file.name)
+    disk.sync(replaced)
+    disk.rename(copy, folder / storage.FILE_NAME)
+    disk.sync(folder)
+
+
+def _copy(source: Path, target: Path) -> Path:
+    """A checked and synced copy, beside `target`."""
+    if not source.is_file():
+        raise NotFoundError(f"{source}: No such file")
+    copy = target.with_name(f"{target.name}.{os.getpid()}.new")
+    with closing(storage.connect(source, read_only=True)) as original:
+        if storage.check(original, source) == 0:
+            raise IdentityError(f"{source} holds no metadata.")
+        Disk().write(copy, [])
+        with closing(storage.connect(copy, read_only=False)) as duplicate:
+            original.backup(duplicate)
+            duplicate.execute("PRAGMA journal_mode=DELETE")  # so that it is a single file
+    Disk().sync(copy)
+    return copy
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("namenode.backup")
+    parser.add_argument("home", type=Home.find)
+    parser.add_argument("action", choices=["save", "load"])
+    parser.add_argument("file", type=Path)
+    arguments = parser.parse_args()
+    try:
+        (save if arguments.action == "save" else load)(arguments.home, arguments.file.absolute())
+    except (DfsError, OSError, sqlite3.Error) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

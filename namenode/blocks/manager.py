@@ -1,0 +1,205 @@
+"""The block manager: DataNodes' messages and the passing of time in, orders out."""
+
+import itertools
+import random
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+from dfs import wire
+from dfs.errors import InvalidError, NotFoundError, StorageError
+from dfs.heartbeat import Change, Heartbeat, Orders, Register, Replica
+from dfs.settings import Settings
+from namenode.blocks import placement
+from namenode.blocks.block_map import BlockMap
+from namenode.blocks.care import Care
+from namenode.blocks.liveness import Liveness
+from namenode.blocks.nodes import Node
+
+CHECKS_PER_HEARTBEAT = 64
+DELETIONS_PER_HEARTBEAT = 1000
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: Literal["joined", "dead", "corrupt", "repaired", "trimmed", "decommissioned"]
+    node: Node
+    block_id: str | None = None
+
+
+class BlockManager:
+    """The caller holds one lock around every method, and drains `events` afterwards."""
+
+    def __init__(self, settings: Settings, rng: random.Random) -> None:
+        self.settings = settings
+        self.blocks = BlockMap()
+        self.care = Care(settings, self.blocks, rng)
+        self.liveness = Liveness(settings.timing)
+        self.nodes: dict[str, Node] = {}
+        self.events: list[Event] = []
+        self.safe_mode = False
+        self.read_only = False  # the metadata may be out of date, so no order is safe
+        self._rng = rng
+        self._awaited: set[str] = set()
+        self._deaths: deque[float] = deque()
+
+    def remember(self, registration: Register, *, draining: bool, awaited: bool) -> None:
+        """A node from before a restart. Safe mode lasts until the awaited ones have reported."""
+        node = Node(registration, "", draining, drained=draining and not awaited, dead=True)
+        self.nodes[node.id] = node
+        if awaited:
+            self._awaited.add(node.id)
+            self.safe_mode = True
+
+    def register(self, registration: Register, session: str, now: float) -> None:
+        """The caller has made sure that no other process still answers to this name."""
+        before = self.nodes.get(registration.node)
+        if before and not before.dead:
+            self._bury(before, now)
+        node = Node(registration, session, draining=bool(before and before.draining))
+        node.turn = min((other.turn for other in self.care.targets), default=0)
+        self.nodes[node.id] = node
+        self.liveness.hear(node, now)
+        self._update_targets()
+        self.events.append(Event("joined", node))
+
+    def heartbeat(self, beat: Heartbeat, now: float) -> Orders:
+        node = self.nodes.get(beat.node)
+        if not node or node.dead or node.session != beat.session:
+            return Orders(session=None)
+        self.liveness.hear(node, now)
+        node.used_bytes, node.free_bytes = beat.used_bytes, beat.free_bytes
+        if beat.report:
+            self.blocks.apply_report(node, beat.report)
+        if node.applied is None:
+            return Orders(node.session, needs_report=True)
+        self._awaited.discard(node.id)
+        self.safe_mode &= bool(self._awaited)
+        for change in beat.changes:
+            if change.sequence == node.applied + 1:
+                self._apply(node, change, now)
+        if self.safe_mode or self.read_only:
+            return Orders(node.session, applied=node.applied)
+        self.care.settle(now)
+        # After a failure the node sits out a turn, so that another gets to try.
+        if all(change.kind != "failed" for change in beat.changes):
+            self.care.order_copies(node, now)
+        return self._orders(node, node.applied, now)
+
+    def tick(self, now: float) -> list[Node]:
+        """Returns the nodes to probe."""
+        for node in list(self.liveness.suspects(now)):
+            if self.liveness.is_dead(node, now):
+                self._bury(node, now)
+        if now >= self.settings.timing.safe_mode_s:
+            self.safe_mode = False
+        self.settle(now)
+        for node in self.nodes.values():
+            if node.draining and not node.drained and self._has_drained(node):
+                node.drained = True
+                self.events.append(Event("decommissioned", node))
+        return list(self.liveness.suspects(now))
+
+    def settle(self, now: float) -> None:
+        if not self.safe_mode and not self.read_only:
+            self.care.settle(now)
+
+    def publish(self, stored: wire.StoredBlock, replication: int) -> None:
+        self.blocks.add_block(stored.block, replication)
+        for receipt in stored.receipts:
+            if node := self.nodes.get(receipt.node):
+                self.blocks.add_receipt(node, stored.block.id, receipt)
+
+    def place(self, call: wire.Allocate) -> list[wire.Address]:
+        near = self.nodes.get(call.near or "")
+        near = near if near and not near.dead else None
+        nodes = placement.place(
+            self.care.targets, call.replication, call.size_bytes, near, self._rng
+        )
+        if len(nodes) < min(2, call.replication):
+            raise StorageError(
+                f"A write needs {min(2, call.replication)} live DataNodes with room, and there "
+                f"are {len(nodes)}. Check `dfs cluster status`, then revive a node or free space."
+            )
+        return [node.address for node in nodes]
+
+    def decommission(self, node_id: str, *, cancel: bool) -> None:
+        node = self.check_decommission(node_id, cancel=cancel)
+        node.draining, node.drained = not cancel, False
+        self.care.withdraw_orders(node)
+        self.blocks.changed.update(dict.fromkeys(node.replicas))
+        self._update_targets()
+
+    def check_decommission(self, node_id: str, *, cancel: bool) -> Node:
+        node = self.nodes.get(node_id)
+        if not node:
+            raise NotFoundError(f"There is no DataNode {node_id}. See `dfs cluster status`.")
+        others = sum(other is not node for other in self.care.targets)
+        entries = self.blocks.entries
+        wanted = max((entries[block_id].replication for block_id in node.replicas), default=0)
+        if wanted > others and not cancel:
+            raise InvalidError(
+                f"{node_id} holds blocks that want {wanted} replicas, and only {others} other "
+                "DataNodes are live. Run `dfs cluster add`, or lower them with `dfs setrep`."
+            )
+        return node
+
+    def _apply(self, node: Node, change: Change, now: float) -> None:
+        block_id = change.block_id
+        was_ordered_out = block_id in node.deleting and block_id not in self.blocks.tombstones
+        was_corrupt = block_id in node.corrupt
+        self.blocks.apply_change(node, change)
+        self.care.finish_check(node, block_id, now, verified=change.kind == "verified")
+        was_copy = change.kind in ("stored", "failed") and self.care.finish_copy(node, block_id)
+        if change.kind == "stored" and was_copy:
+            self.events.append(Event("repaired", node, block_id))
+        elif change.kind == "corrupt" and not was_corrupt:
+            self.events.append(Event("corrupt", node, block_id))
+        elif change.kind == "gone" and was_ordered_out:
+            self.events.append(Event("trimmed", node, block_id))
+
+    def _orders(self, node: Node, applied: int, now: float) -> Orders:
+        def live(block_ids: list[str]) -> list[wire.Block]:
+            entries = map(self.blocks.entries.get, block_ids)
+            return [entry.block for entry in entries if entry and entry.block]
+
+        checks = list(itertools.islice(node.verifying, CHECKS_PER_HEARTBEAT))
+        for block_id in checks:
+            if not live([block_id]):  # deleted since
+                self.care.finish_check(node, block_id, now, verified=False)
+        for block_id in list(node.copying):
+            if not live([block_id]):
+                self.care.finish_copy(node, block_id)
+        deletions = itertools.islice(node.deleting.items(), DELETIONS_PER_HEARTBEAT)
+        return Orders(
+            node.session,
+            applied=applied,
+            copy=[self.care.locate(block) for block in live(list(node.copying))],
+            verify=live(checks),
+            delete=[Replica(block_id, copy) for block_id, copy in deletions],
+        )
+
+    def _bury(self, node: Node, now: float) -> None:
+        node.dead = True
+        self.liveness.forget(node)
+        self.blocks.forget_node(node)
+        self.care.withdraw_orders(node)
+        self._update_targets()
+        self.events.append(Event("dead", node))
+
+        timing = self.settings.timing
+        self._deaths.append(now)
+        while now - self._deaths[0] > timing.mass_failure_window_s:
+            self._deaths.popleft()
+        # When most nodes vanish at once they are likely to return, and copying would be wasted.
+        is_mass_failure = len(self._deaths) > max(len(self.care.targets), 1)
+        delay_s = timing.mass_failure_delay_s if is_mass_failure else timing.repair_delay_s
+        self.care.hold_until = max(self.care.hold_until, now + delay_s)
+
+    def _update_targets(self) -> None:
+        self.care.set_targets([n for n in self.nodes.values() if not n.dead and not n.draining])
+
+    def _has_drained(self, node: Node) -> bool:
+        if self.safe_mode or self.read_only or (node.applied is None and not node.dead):
+            return False
+        return not any(map(self.care.is_short, node.replicas))

@@ -1,0 +1,1 @@
+"""What the NameNode stores: the namespace and its blocks, in SQLite."""
