@@ -1,0 +1,85 @@
+"""The border between the engine's columns and the Arrow data of batch functions."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mapreduce.api.phases import Pairs
+from mapreduce.engine import columns, keys
+from mapreduce.engine.pairs import pairs_of
+
+_TABLES = (pa.Table, pa.RecordBatch)
+_COLUMNS = (pa.Array, pa.ChunkedArray, np.ndarray, list, *_TABLES)
+
+
+def returned_pairs(returned: Any, shuffled: bool) -> Pairs:
+    """What a batch function returned: `(keys, values)`, or a table of those two columns."""
+    if returned is None:
+        return pairs_of(pa.nulls(0), pa.nulls(0))
+    sides = returned.columns if isinstance(returned, _TABLES) else returned
+    if not isinstance(sides, tuple | list) or len(sides) != 2:
+        raise TypeError(
+            "A batch function must return (keys, values), a table of two columns, or None, "
+            f"not {type(returned).__name__} {returned!r:.80}."
+        )
+    lengths = {
+        len(part)
+        for side in sides
+        for part in (side if isinstance(side, tuple) else [side])
+        if isinstance(part, _COLUMNS)
+    }
+    if len(lengths) > 1:
+        raise ValueError(
+            f"A batch function returned columns of unequal lengths: {sorted(lengths)}."
+        )
+    length = lengths.pop() if lengths else 1
+    key_column, value_column = (_column(side, length) for side in sides)
+    return pairs_of(_as_keys(key_column) if shuffled else key_column, value_column)
+
+
+def _column(given: Any, length: int) -> pa.Array:
+    if isinstance(given, _TABLES):
+        fields = [_column(column, length) for column in given.columns]
+        return pa.StructArray.from_arrays(fields, given.schema.names)
+    if isinstance(given, tuple) and any(isinstance(field, _COLUMNS) for field in given):
+        return columns.tuples_of([_column(field, length) for field in given])
+    if isinstance(given, list):
+        return columns.encode(list(map(columns.snapshot, given)))
+    if isinstance(given, np.ndarray):
+        return _widened(pa.array(given.copy()))  # Arrow would share memory that can still change
+    if isinstance(given, pa.ChunkedArray):
+        return _widened(given.combine_chunks())
+    if isinstance(given, pa.Array):
+        return _widened(given)
+    constant = given.as_py() if isinstance(given, pa.Scalar) else given
+    return columns.encode([columns.snapshot(constant)]).take(np.zeros(length, np.int32))
+
+
+def _widened(column: pa.Array) -> pa.Array:
+    """The column in the type that the engine itself uses for such values."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _widened(column.dictionary_decode())
+    if kind == pa.uint64():
+        return columns.encode(column.to_pylist())
+    if pa.types.is_integer(kind):
+        return column.cast(pa.int64())
+    if pa.types.is_floating(kind):
+        return column.cast(pa.float64())
+    if kind in (pa.large_string(), pa.string_view()):
+        return column.cast(pa.string())
+    if kind in (pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+        return column.cast(pa.binary())
+    return column
+
+
+def _as_keys(column: pa.Array) -> pa.Array:
+    """Several columns make a key that is a tuple."""
+    if pa.types.is_struct(column.type) and columns.marker(column.type) in (None, "(0)"):
+        if column.null_count:
+            raise keys.BadKeyError("A key made of several columns cannot be null as a whole.")
+        return columns.tuples_of([_as_keys(_widened(field)) for field in column.flatten()])
+    if column.type not in (pa.string(), pa.binary(), pa.int64()):
+        keys.ordinals(column)  # raises for what cannot be a key
+    return column

@@ -1,0 +1,248 @@
+"""Python objects as Arrow columns, and back, with their exact types.
+
+Arrow would turn `[1, 2.5]` into floats and a tuple into a list, so types are decided here.
+Scalars, lists and dicts have their natural Arrow types. The rest are structs whose field names
+are in parentheses:
+
+| Fields | Holds |
+|---|---|
+| `(0)`, `(1)`, ... | tuples of one length |
+| `(which)`, `0`, `1`, ... | a mixture: each row is in the field that `(which)` names |
+| `(pickle)` | anything else |
+"""
+
+import pickle
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, compress, repeat
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Rows = NDArray[np.int64]
+
+ATOMS = frozenset({str, int, float, bytes, bool, type(None)})
+WHICH, PICKLE = "(which)", "(pickle)"
+MAX_ALTERNATIVES = 8
+MAX_FIELDS = 64
+
+_NUMPY_FRIENDLY = frozenset({pa.string(), pa.binary(), pa.int64(), pa.float64(), pa.bool_()})
+
+
+class Frozen(bytes):
+    """A value that was pickled the moment it was yielded."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (bytes(self),)
+
+
+def freeze(value: Any) -> Frozen:
+    try:
+        return Frozen(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+    except (pickle.PicklingError, AttributeError):  # a lambda, or a class from a notebook
+        return Frozen(cloudpickle.dumps(value))
+
+
+def snapshot(value: Any, nested: bool = False) -> Any:
+    """A copy that stays as it is, whatever job code does to the original."""
+    kind = type(value)
+    if kind is tuple:
+        for item in value:
+            if type(item) not in ATOMS:
+                return freeze(value) if nested else tuple([snapshot(x, True) for x in value])
+        return value
+    if kind is list or kind is dict:
+        for item in value if kind is list else value.values():
+            if type(item) not in ATOMS:
+                return freeze(value)
+        return value.copy()
+    return value if kind in ATOMS or kind is Frozen else freeze(value)
+
+
+def encode(items: Sequence[Any], kind: type | None = None) -> pa.Array:
+    """`kind` is the exact type of every item, if the caller knows that they have just one."""
+    if kind is None:
+        kinds = set(map(type, items))
+        if len(kinds) > 1:
+            return _encode_apart(items, list(map(type, items)), encode)
+        kind = kinds.pop() if kinds else type(None)
+    try:
+        return _ENCODERS.get(kind, _pickles)(items)
+    except (UnicodeEncodeError, struct.error):  # lone surrogates, or integers past 64 bits
+        return _pickles(items)
+
+
+def _strings(items: Sequence[str]) -> pa.Array:
+    return pa.array(items, pa.string(), from_pandas=False)
+
+
+def _numbers(items: Sequence[float], code: str, kind: pa.DataType) -> pa.Array:
+    data = pa.py_buffer(struct.pack(f"{len(items)}{code}", *items))
+    return pa.Array.from_buffers(kind, len(items), [None, data])
+
+
+def _pickles(items: Sequence[Any]) -> pa.Array:
+    frozen = [item if type(item) is Frozen else freeze(item) for item in items]
+    return pa.StructArray.from_arrays([pa.array(frozen, pa.binary())], [PICKLE])
+
+
+def _tuples(items: Sequence[tuple[Any, ...]]) -> pa.Array:
+    if len(set(map(len, items))) > 1:
+        return _encode_apart(items, list(map(len, items)), _tuples)
+    width = len(items[0])
+    if not 0 < width <= MAX_FIELDS:
+        return _pickles(items)
+    flat = list(chain.from_iterable(items))
+    return tuples_of([encode(flat[field::width]) for field in range(width)])
+
+
+def _dicts(items: Sequence[dict[Any, Any]]) -> pa.Array:
+    names, flat_names = list(items[0]), list(chain.from_iterable(items))
+    if flat_names != names * len(items) or len(set(map(len, items))) > 1:
+        return _encode_apart(items, list(map(tuple, items)), _dicts)
+    if not 0 < len(names) <= MAX_FIELDS or not all(map(_can_name_field, names)):
+        return _pickles(items)
+    flat = list(chain.from_iterable(map(dict.values, items)))
+    fields = [encode(flat[field :: len(names)]) for field in range(len(names))]
+    return pa.StructArray.from_arrays(fields, names)
+
+
+def _can_name_field(name: object) -> bool:
+    return type(name) is str and name.isprintable() and not name.startswith("(")
+
+
+def _lists(items: Sequence[list[Any]]) -> pa.Array:
+    offsets = np.zeros(len(items) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, items), np.int32, len(items)), out=offsets[1:])
+    return pa.ListArray.from_arrays(offsets, encode(list(chain.from_iterable(items))))
+
+
+_ENCODERS: dict[type, Callable[[Sequence[Any]], pa.Array]] = {
+    str: _strings,
+    int: lambda items: _numbers(items, "q", pa.int64()),
+    float: lambda items: _numbers(items, "d", pa.float64()),
+    bytes: lambda items: pa.array(items, pa.binary()),
+    bool: lambda items: pa.array(items, pa.bool_()),
+    type(None): lambda items: pa.nulls(len(items)),
+    tuple: _tuples,
+    dict: _dicts,
+    list: _lists,
+}
+
+
+def _encode_apart(
+    items: Sequence[Any], shapes: list[Any], encode_alike: Callable[[list[Any]], pa.Array]
+) -> pa.Array:
+    codes = {shape: code for code, shape in enumerate(dict.fromkeys(shapes))}
+    if len(codes) > MAX_ALTERNATIVES:
+        return _pickles(items)
+    which = np.frombuffer(bytes(map(codes.__getitem__, shapes)), np.uint8)
+    masks = [which == code for code in codes.values()]
+    return mixture(
+        [(np.flatnonzero(m), encode_alike(list(compress(items, m.tobytes())))) for m in masks]
+    )
+
+
+def tuples_of(fields: Sequence[pa.Array]) -> pa.Array:
+    return pa.StructArray.from_arrays(fields, [f"({index})" for index in range(len(fields))])
+
+
+def mixture(parts: Sequence[tuple[Rows, pa.Array]]) -> pa.Array:
+    """One column from several, each with the rows that it fills."""
+    by_type: dict[pa.DataType, list[tuple[Rows, pa.Array]]] = defaultdict(list)
+    for rows, column in parts:
+        for inner, alternative in alternatives(column):
+            by_type[alternative.type].append((rows[inner], alternative))
+    if len(by_type) > MAX_ALTERNATIVES:
+        return mixture([(rows, _pickles(decode(column))) for rows, column in parts])
+    which = np.empty(sum(len(rows) for rows, _ in parts), np.int8)
+    fields = []
+    for code, kind in enumerate(sorted(by_type, key=str)):  # so that like mixtures have one type
+        rows = np.concatenate([rows for rows, _ in by_type[kind]])
+        which[rows] = code
+        places = np.full(len(which), -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        column = pa.concat_arrays([column for _, column in by_type[kind]])
+        fields.append(column.take(pa.array(places, mask=places < 0)))
+    if len(fields) == 1:
+        return fields[0]
+    return pa.StructArray.from_arrays([which, *fields], [WHICH, *map(str, range(len(fields)))])
+
+
+def marker(kind: pa.DataType) -> str | None:
+    """The first field of a struct that does not stand for a dict: `(0)`, `WHICH` or `PICKLE`."""
+    if pa.types.is_struct(kind) and kind.num_fields and kind[0].name in ("(0)", WHICH, PICKLE):
+        return str(kind[0].name)
+    return None
+
+
+def alternatives(column: pa.Array) -> Iterator[tuple[Rows, pa.Array]]:
+    """The parts of a mixture, each with its rows. Any other column is its own only part."""
+    if marker(column.type) != WHICH:
+        yield np.arange(len(column)), column
+        return
+    which = column.field(0).to_numpy()
+    for code in range(column.type.num_fields - 1):
+        if len(rows := np.flatnonzero(which == code)):
+            yield rows, column.field(code + 1).take(rows)
+
+
+def concat(columns: Sequence[pa.Array]) -> pa.Array:
+    if len(columns) == 1:
+        return columns[0]
+    if all(column.type == columns[0].type for column in columns):
+        return pa.concat_arrays(columns)
+    ends = np.cumsum([len(column) for column in columns])
+    return mixture([(np.arange(e - len(c), e), c) for c, e in zip(columns, ends, strict=True)])
+
+
+def is_natural(kind: pa.DataType) -> bool:
+    """Whether Arrow's own `to_pylist` gives the right objects."""
+    return not marker(kind) and all(is_natural(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def decode(column: pa.Array) -> list[Any]:
+    kind = column.type
+    items: list[Any]
+    if kind == pa.null():
+        items = [None] * len(column)
+    elif column.null_count:
+        items = column.to_pylist() if is_natural(kind) else _decode_around_nulls(column)
+    elif kind in _NUMPY_FRIENDLY:
+        items = column.to_numpy(zero_copy_only=False).tolist()  # twice as fast as to_pylist
+    elif pa.types.is_list(kind):
+        bounds = column.offsets.to_numpy()
+        items = cut(decode(column.flatten()), bounds - bounds[0])
+    elif pa.types.is_struct(kind) and kind.num_fields:
+        items = _decode_struct(column)
+    else:
+        items = column.to_pylist()
+    return items
+
+
+def cut(items: list[Any], bounds: NDArray[Any]) -> list[list[Any]]:
+    edges = bounds.tolist()
+    return [items[start:end] for start, end in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+
+
+def _decode_around_nulls(column: pa.Array) -> list[Any]:
+    present = iter(decode(column.drop_null()))
+    return [next(present) if valid else None for valid in decode(column.is_valid())]
+
+
+def _decode_struct(column: pa.Array) -> list[Any]:
+    role = marker(column.type)
+    if role == PICKLE:
+        return list(map(pickle.loads, decode(column.field(0))))
+    if role == WHICH:
+        which = column.field(0).to_numpy()
+        parts = {which[rows[0]].item(): iter(decode(part)) for rows, part in alternatives(column)}
+        return list(map(next, map(parts.__getitem__, which.tolist())))
+    rows = zip(*map(decode, column.flatten()), strict=True)
+    return list(rows if role else map(dict, map(zip, repeat(column.type.names), rows)))

@@ -1,0 +1,57 @@
+"""Run one attempt at one task."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mapreduce.api.plan import Work
+from mapreduce.api.task_context import context
+from mapreduce.engine.pipeline import run_stage
+from mapreduce.engine.task import Task
+from mapreduce.engine.unpacking import unpacked
+from mapreduce.protocol import Assignment, Fault, JobSpec, TaskError, TaskHost, TaskResult
+
+# More than a batch of pairs allocates, so that the collector seldom walks a batch.
+ALLOCATIONS_PER_COLLECTION = 200_000
+
+
+def run_task(spec: JobSpec, bundle: bytes, assignment: Assignment, host: TaskHost) -> TaskResult:
+    """Raises `TaskError` for a fault in job code or input. The host's errors pass through."""
+    folder = host.scratch.absolute() / "job"
+    with _seldom_collecting(), unpacked(bundle, folder) as program:
+        plan = program.plan()
+        if [work.stage for work in plan.works] != spec.stages:
+            message = (
+                "The job file defined other steps in this task than when it was submitted. "
+                "Let its steps depend on nothing but `context.params`."
+            )
+            raise TaskError(Fault("load", message, retry=False))
+        work = plan.works[assignment.stage]
+        task = Task(spec, assignment, host, program, folder)
+        with context.entered(program.options.params, task), task.named_outputs:
+            run_stage(work, task)
+            task.named_outputs.flush()
+            if not any(loop.first <= assignment.stage <= loop.last for loop in plan.loops):
+                _check_counters_were_ready(work, task)
+            task.counters.update(context.counts)
+    return TaskResult(dict(task.counters), task.skipped, task.partition_records, task.hot_key)
+
+
+def _check_counters_were_ready(work: Work, task: Task) -> None:
+    unfinished = task.earlier_counters.missed & (context.counts.keys() | task.counters.keys())
+    if unfinished and len(work.names) > 1:
+        message = (
+            f"A step read the counter {min(unfinished)!r} while the step before was still adding "
+            "to it. Give the reading step `needs_counters=True`."
+        )
+        raise TaskError(Fault("map", message, retry=False))
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    before = gc.get_threshold()
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

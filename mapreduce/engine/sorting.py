@@ -1,0 +1,92 @@
+"""The reduce side of the shuffle: a stable external sort within the task's memory budget."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mapreduce.api.phases import Order, Pairs
+from mapreduce.engine.pairs import buffered, concat, read_frames, take_in_batches, write_frame
+from mapreduce.engine.task import Task
+
+MAX_RUNS_AT_ONCE = 24
+
+
+def sorted_batches(batches: Iterator[Pairs], order: Order, task: Task) -> Iterator[Pairs]:
+    spills: list[Path] = []
+    in_memory: list[Iterator[Pairs]] = []
+    for pairs, is_last in buffered(batches, task.buffer_bytes):
+        if is_last:
+            in_memory.append(_sorted(pairs, order, task))
+        else:
+            spills.append(_spill(_sorted(pairs, order, task), task))
+        del pairs  # before the next buffer fills
+    while len(spills) > MAX_RUNS_AT_ONCE:
+        # Only neighbours are merged, so that ties keep their input order.
+        starts = range(0, len(spills), MAX_RUNS_AT_ONCE)
+        rounds = [list(map(_read, spills[i : i + MAX_RUNS_AT_ONCE])) for i in starts]
+        spills = [_spill(_merge(runs, order, task), task) for runs in rounds]
+    yield from _merge([*map(_read, spills), *in_memory], order, task)
+
+
+def _sorted(pairs: Pairs, order: Order, task: Task) -> Iterator[Pairs]:
+    return take_in_batches(pairs, order.sort(pairs, task), task.batch_bytes)
+
+
+def _spill(batches: Iterator[Pairs], task: Task) -> Path:
+    path = task.scratch_file()
+    with path.open("wb") as file:
+        for batch in batches:
+            write_frame(file, batch)
+            task.report()
+    task.counters["spills"] += 1
+    return path
+
+
+def _read(path: Path) -> Iterator[Pairs]:
+    with path.open("rb") as file:
+        yield from read_frames(file)
+    path.unlink()
+
+
+def _merge(runs: list[Iterator[Pairs]], order: Order, task: Task) -> Iterator[Pairs]:
+    """Each turn takes, from every run, the rows that nothing still unread can precede."""
+    cursors = [_Cursor(run, order, task) for run in runs] if len(runs) > 1 else []
+    if not cursors:
+        for run in runs:
+            yield from run
+    while cursors := [cursor for cursor in cursors if cursor.top_up()]:
+        leader = min(range(len(cursors)), key=lambda index: cursors[index].last)
+        bound = cursors[leader].last
+        # The leader may have more rows equal to the bound, which precede those of later runs.
+        parts = [c.take(bound, inclusive=index <= leader) for index, c in enumerate(cursors)]
+        parts = [part for part in parts if part.num_rows]
+        yield from parts if len(parts) == 1 else _sorted(concat(parts), order, task)
+
+
+class _Cursor:
+    """The rows of a run that have been read but not yet merged."""
+
+    def __init__(self, run: Iterator[Pairs], order: Order, task: Task) -> None:
+        self._run, self._order, self._task = run, order, task
+        self._rows: Pairs = next(run)
+        self._plenty = self._rows.num_rows // 2
+        self.last: Any = self._at(self._rows.num_rows - 1)
+
+    def _at(self, row: int) -> Any:
+        return self._order.at(self._rows, row, self._task)
+
+    def top_up(self) -> bool:
+        """False once the run is used up."""
+        if self._rows.num_rows <= self._plenty and (batch := next(self._run, None)) is not None:
+            self._rows = concat([self._rows, batch]) if self._rows.num_rows else batch
+            self.last = self._at(self._rows.num_rows - 1)
+        return bool(self._rows.num_rows)
+
+    def take(self, bound: Any, inclusive: bool) -> Pairs:
+        search = bisect_right if inclusive else bisect_left
+        count = self._rows.num_rows
+        if bound is not self.last or not inclusive:
+            count = search([0], bound, key=self._at) and search(range(count), bound, key=self._at)
+        taken, self._rows = self._rows.slice(0, count), self._rows.slice(count)
+        return taken

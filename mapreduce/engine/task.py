@@ -1,0 +1,133 @@
+"""One attempt's state, which every phase shares: budget, counters, position and faults."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from mapreduce.api.bundle import Program
+from mapreduce.api.tracebacks import user_traceback
+from mapreduce.engine.outputs import NamedOutputs
+from mapreduce.formats import FormatError
+from mapreduce.protocol import (
+    Assignment,
+    Fault,
+    HotKey,
+    JobSpec,
+    Position,
+    TaskError,
+    TaskHost,
+)
+
+MAX_BATCH_BYTES = 1 << 20
+MAX_BUFFER_BYTES = 1 << 30  # well short of the 2 GiB that Arrow's 32-bit offsets can address
+MAX_EVIDENCE_BYTES = 256 << 10
+MAX_MESSAGE_CHARACTERS = 2000
+
+JOB_ERRORS = (Exception, SystemExit)
+
+
+class EarlierCounters(dict[str, int]):
+    """Remembers which counters job code asked for in vain."""
+
+    def __init__(self, totals: dict[str, int]) -> None:
+        super().__init__(totals)
+        self.missed: set[str] = set()
+
+    def __missing__(self, name: str) -> int:
+        self.missed.add(name)
+        return 0
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] or super().get(name, default)
+
+
+class Task:
+    def __init__(
+        self, spec: JobSpec, assignment: Assignment, host: TaskHost, program: Program, folder: Path
+    ) -> None:
+        self.spec, self.assignment, self.host, self.program = spec, assignment, host, program
+        self.folder = folder  # holds the side files
+        self.buffer_bytes = min(spec.memory_bytes * 3 // 4, MAX_BUFFER_BYTES)
+        self.batch_bytes = min(spec.memory_bytes // 256, MAX_BATCH_BYTES)
+        self.counters: Counter[str] = Counter()
+        self.earlier_counters = EarlierCounters(assignment.counters)
+        self.named_outputs = NamedOutputs(self)
+        self.skipped: list[Fault] = []
+        self.partition_records: list[int] = []
+        self.hot_key: HotKey | None = None
+        self.progress = 0.0
+        self.position = Position()
+        self.input = 0  # which of the job's inputs is being read
+        self.host_error: BaseException | None = None  # one that passed through job code
+        self._scratch_numbers = count()
+
+    def report(self, status: str | None = None) -> None:
+        self.host.report(min(self.progress, 1.0), self.position, status)
+
+    def scratch_file(self) -> Path:
+        return self.host.scratch / f"spill-{next(self._scratch_numbers)}"
+
+    def note_group(self, key: Any, records: int) -> None:
+        if self.hot_key is None or records > self.hot_key.records:
+            self.hot_key = HotKey(show(key), records)
+
+    def blame(
+        self, phase: str, error: BaseException, position: Position | None = None, record: Any = None
+    ) -> BaseException:
+        """What to raise for an exception out of job code. `record` is what the code was given."""
+        if isinstance(error, TaskError) or error is self.host_error:
+            return error
+        position = self.position if position is None else position
+        if isinstance(error, FormatError):
+            return TaskError(Fault(phase, _printable(str(error)), position=position, retry=False))
+        trace = user_traceback(error).replace(f"{self.folder}/", "")
+        message = _printable(f"{type(error).__name__}: {error}"[:MAX_MESSAGE_CHARACTERS])
+        retry = not isinstance(error, ImportError)
+        return TaskError(
+            Fault(phase, message, _printable(trace), position, retry, _pickled(record))
+        )
+
+    @contextmanager
+    def blaming(self, phase: str) -> Iterator[None]:
+        """Around job code that has no record of its own to point at."""
+        try:
+            yield
+        except JOB_ERRORS as error:
+            raise self.blame(phase, error) from None
+
+    def skip(self, failure: BaseException) -> None:
+        """Pass over a bad record, or raise its failure if the job may skip no more."""
+        allowed = self.spec.max_skipped_records
+        if not isinstance(failure, TaskError) or not allowed:
+            raise failure from None
+        fault = failure.fault
+        if len(self.skipped) == allowed:
+            message = f"{fault.message} (more than the {allowed:,} bad records it may skip)"
+            raise TaskError(
+                Fault(fault.phase, message, fault.traceback, fault.position, False, fault.evidence)
+            ) from None
+        self.skipped.append(Fault(fault.phase, fault.message, position=fault.position))
+        self.counters["skipped_records"] += 1
+
+
+def show(key: Any) -> str:
+    text = repr(key)
+    return text if len(text) <= 100 else text[:97] + "..."
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _pickled(record: Any) -> bytes:
+    """The `(key, value)` or `(key, values)` to replay, unless it is too large to carry."""
+    if record is not None:
+        with suppress(Exception):
+            if len(evidence := cloudpickle.dumps(record)) <= MAX_EVIDENCE_BYTES:
+                return bytes(evidence)
+    return b""
