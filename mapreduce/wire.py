@@ -138,7 +138,7 @@ class Report(Struct, frozen=True):
 
 
 class GrantPartitions(Call[str], frozen=True):
-    """Leave for a task on this host to read a job's partitions in place. Replies with the folder."""
+    """Leave for a task on this host to read partitions in place. Replies with the folder."""
 
     job_id: JobId
 
