@@ -1,5 +1,7 @@
 """The `mapreduce` command. A command's module is imported only when it runs."""
 
+from importlib.util import find_spec
+
 import click
 
 from dfs import terminal
@@ -11,6 +13,10 @@ COMMANDS = {
     "logs": "mapreduce.cli.manage:logs",
     "run": "mapreduce.cli.run:run",
     "status": "mapreduce.cli.manage:status",
+} | {
+    name: f"mapreduce.cli.{name}:{name}"
+    for name in ("check", "debug", "demo", "drill", "report", "streaming", "trace")
+    if find_spec(f"mapreduce.cli.{name}")
 }
 
 
