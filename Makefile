@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+	pyproject.toml
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test lint lock
@@ -17,10 +19,8 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 lock: .venv/installed
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev -o requirements.lock
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group peers -c requirements.lock -o requirements-peers.lock
+	$(COMPILE) --group dev --group peers -o requirements-peers.lock
+	$(COMPILE) --group dev -c requirements-peers.lock -o requirements.lock
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
