@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any
 
 from mapreduce.api.phases import Pairs
-from mapreduce.engine.columns import decode, encode
+from mapreduce.engine.columnar.columns import decode, encode
+from mapreduce.engine.columnar.pairs import pairs_of, read_frames
 from mapreduce.engine.outputs import format_errors
-from mapreduce.engine.pairs import pairs_of, read_frames
 from mapreduce.engine.task import Task
 from mapreduce.formats import BadRecordError, InputFormat, Piece, Source
 from mapreduce.formats.base import PIECE_BYTES

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from dfs.errors import DfsError, InvalidError
 from mapreduce.api.phases import Pairs
-from mapreduce.engine.columns import decode, encode, is_natural, snapshot
-from mapreduce.engine.pairs import pairs_of, rows_within
+from mapreduce.engine.columnar.columns import decode, encode, is_natural, snapshot
+from mapreduce.engine.columnar.pairs import pairs_of, rows_within
 from mapreduce.formats import Writer
 
 if TYPE_CHECKING:

@@ -7,17 +7,22 @@ from typing import TypeVar
 from mapreduce.api.phases import Combiner, Pairs, Reducer
 from mapreduce.api.plan import Work
 from mapreduce.api.steps import Step
-from mapreduce.engine.aggregates import Aggregator
-from mapreduce.engine.calls import Caller
+from mapreduce.engine.columnar.pairs import PairsPiece, buffered
 from mapreduce.engine.inputs import read_partitions, read_split, scan_split
-from mapreduce.engine.mappers import mapper_of
-from mapreduce.engine.orders import order_of
 from mapreduce.engine.outputs import write_output
-from mapreduce.engine.pairs import PairsPiece, buffered
-from mapreduce.engine.partitioners import partitioner_of, sample_keys
-from mapreduce.engine.reducers import BatchReducer, PassingReducer, RecordCombiner, RecordReducer
-from mapreduce.engine.shuffle import write_only_partition, write_partitions
-from mapreduce.engine.sorting import sorted_batches
+from mapreduce.engine.phases.aggregates import Aggregator
+from mapreduce.engine.phases.calls import Caller
+from mapreduce.engine.phases.mappers import mapper_of
+from mapreduce.engine.phases.reducers import (
+    BatchReducer,
+    PassingReducer,
+    RecordCombiner,
+    RecordReducer,
+)
+from mapreduce.engine.shuffle.orders import order_of
+from mapreduce.engine.shuffle.partitioners import partitioner_of, sample_keys
+from mapreduce.engine.shuffle.sorting import sorted_batches
+from mapreduce.engine.shuffle.spooling import write_only_partition, write_partitions
 from mapreduce.engine.task import Task
 from mapreduce.formats import Piece
 

@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from mapreduce.api.phases import Order, Pairs
-from mapreduce.engine.pairs import buffered, concat, read_frames, take_in_batches, write_frame
+from mapreduce.engine.columnar.pairs import (
+    buffered,
+    concat,
+    read_frames,
+    take_in_batches,
+    write_frame,
+)
 from mapreduce.engine.task import Task
 
 MAX_RUNS_AT_ONCE = 24

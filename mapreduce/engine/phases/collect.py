@@ -5,9 +5,9 @@ from itertools import chain, islice
 from typing import Any
 
 from mapreduce.api.phases import Pairs
-from mapreduce.engine.columns import ATOMS, encode, snapshot
-from mapreduce.engine.keys import checked
-from mapreduce.engine.pairs import pairs_of, rows_within
+from mapreduce.engine.columnar.columns import ATOMS, encode, snapshot
+from mapreduce.engine.columnar.keys import checked
+from mapreduce.engine.columnar.pairs import pairs_of, rows_within
 
 FIRST_BATCH_ROWS = 16
 MAX_BATCH_ROWS = 16_384  # few enough that their Python objects stay in the processor's cache

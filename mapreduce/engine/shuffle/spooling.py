@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from mapreduce.api.phases import Order, Pairs, Partitioner
-from mapreduce.engine.kernels import sort_codes
-from mapreduce.engine.pairs import buffered, take_in_batches, write_frame
+from mapreduce.engine.columnar.kernels import sort_codes
+from mapreduce.engine.columnar.pairs import buffered, take_in_batches, write_frame
 from mapreduce.engine.task import Task
 
 # Large enough for a fair-sized frame in each partition, and small enough for the cache.

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from mapreduce.api.phases import Pairs
-from mapreduce.engine import columns, keys
-from mapreduce.engine.columns import Rows
-from mapreduce.engine.kernels import differs_from_previous
+from mapreduce.engine.columnar import columns, keys
+from mapreduce.engine.columnar.columns import Rows
+from mapreduce.engine.columnar.kernels import differs_from_previous
 from mapreduce.formats import Piece
 
 # Sorting or grouping a buffer takes a copy of it, and some numbers for each row.

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mapreduce.engine.columns import Rows
-from mapreduce.engine.keys import layout
+from mapreduce.engine.columnar.columns import Rows
+from mapreduce.engine.columnar.keys import layout
 
 SMALL = 256  # below this many rows, fewer calls beat a better algorithm
 SAMPLE = 4096

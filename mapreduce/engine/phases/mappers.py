@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 
 from mapreduce.api.phases import Mapper, Pairs
 from mapreduce.api.steps import PairFunction, Step
-from mapreduce.engine.batches import returned_pairs
-from mapreduce.engine.calls import Caller
-from mapreduce.engine.keys import ordinals
-from mapreduce.engine.pairs import PairsPiece, in_batches
+from mapreduce.engine.columnar.keys import ordinals
+from mapreduce.engine.columnar.pairs import PairsPiece, in_batches
+from mapreduce.engine.phases.batches import returned_pairs
+from mapreduce.engine.phases.calls import Caller
 from mapreduce.engine.task import Task, show
 from mapreduce.formats import FormatError, Piece
 from mapreduce.protocol import Position

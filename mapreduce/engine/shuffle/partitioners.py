@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from mapreduce.api.phases import Indices, Order, Pairs, Partitioner
 from mapreduce.api.steps import Step
-from mapreduce.engine import columns
-from mapreduce.engine.kernels import hashes, number_groups
-from mapreduce.engine.keys import checked, ordinals
-from mapreduce.engine.orders import map_keys
-from mapreduce.engine.pairs import concat, group_keys, pairs_of
+from mapreduce.engine.columnar import columns
+from mapreduce.engine.columnar.kernels import hashes, number_groups
+from mapreduce.engine.columnar.keys import checked, ordinals
+from mapreduce.engine.columnar.pairs import concat, group_keys, pairs_of
+from mapreduce.engine.shuffle.orders import map_keys
 from mapreduce.engine.task import Task
 
 SAMPLED_KEYS = 20_000  # by all tasks together

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from mapreduce.api.phases import Combiner, Pairs, Reducer
 from mapreduce.api.steps import Aggregate, Top
-from mapreduce.engine import columns
-from mapreduce.engine.columns import cut, decode, encode, tuples_of
-from mapreduce.engine.kernels import number_groups, sort_codes
-from mapreduce.engine.keys import ordinals
-from mapreduce.engine.pairs import concat, group_keys, group_starts, in_batches, pairs_of
+from mapreduce.engine.columnar import columns
+from mapreduce.engine.columnar.columns import cut, decode, encode, tuples_of
+from mapreduce.engine.columnar.kernels import number_groups, sort_codes
+from mapreduce.engine.columnar.keys import ordinals
+from mapreduce.engine.columnar.pairs import concat, group_keys, group_starts, in_batches, pairs_of
 from mapreduce.engine.task import Task
 
 Numbers = NDArray[Any]

@@ -9,10 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from mapreduce.api.phases import Pairs
-from mapreduce.engine import columns
-from mapreduce.engine.columns import Rows
-from mapreduce.engine.keys import ordinals
-from mapreduce.engine.pairs import concat, group_keys, group_starts, read_frames, write_frame
+from mapreduce.engine.columnar import columns
+from mapreduce.engine.columnar.columns import Rows
+from mapreduce.engine.columnar.keys import ordinals
+from mapreduce.engine.columnar.pairs import (
+    concat,
+    group_keys,
+    group_starts,
+    read_frames,
+    write_frame,
+)
 from mapreduce.engine.task import Task
 
 # As Python objects, values take several times the room that they take in a column.

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mapreduce.engine import columns
+from mapreduce.engine.columnar import columns
 
 STRING, NUMBER, BYTES, TUPLE, NONE = b"\x01", b"\xf9", b"\xfa", b"\xfb", b"\xfc"
 END, ESCAPED_END = b"\x00", b"\x00\xff"

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from mapreduce.api.phases import Pairs
-from mapreduce.engine import columns, keys
-from mapreduce.engine.pairs import pairs_of
+from mapreduce.engine.columnar import columns, keys
+from mapreduce.engine.columnar.pairs import pairs_of
 
 _TABLES = (pa.Table, pa.RecordBatch)
 _COLUMNS = (pa.Array, pa.ChunkedArray, np.ndarray, list, *_TABLES)

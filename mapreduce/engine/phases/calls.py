@@ -7,7 +7,7 @@ from typing import Any
 
 from mapreduce.api.phases import Pairs
 from mapreduce.api.steps import Hook, PairFunction
-from mapreduce.engine.collect import Collector, flatten
+from mapreduce.engine.phases.collect import Collector, flatten
 from mapreduce.engine.task import JOB_ERRORS, Task
 from mapreduce.protocol import Position
 

@@ -9,13 +9,10 @@ import pyarrow as pa
 
 from mapreduce.api.phases import Combiner, Pairs, Reducer
 from mapreduce.api.steps import PairFunction
-from mapreduce.engine.batches import returned_pairs
-from mapreduce.engine.calls import Caller
-from mapreduce.engine.columns import Rows, cut, decode, encode, snapshot
-from mapreduce.engine.groups import Groups, LargeGroup, whole_groups
-from mapreduce.engine.kernels import number_groups, sort_codes
-from mapreduce.engine.keys import ordinals
-from mapreduce.engine.pairs import (
+from mapreduce.engine.columnar.columns import Rows, cut, decode, encode, snapshot
+from mapreduce.engine.columnar.kernels import number_groups, sort_codes
+from mapreduce.engine.columnar.keys import ordinals
+from mapreduce.engine.columnar.pairs import (
     concat,
     group_keys,
     in_batches,
@@ -23,6 +20,9 @@ from mapreduce.engine.pairs import (
     rows_within,
     take_in_batches,
 )
+from mapreduce.engine.phases.batches import returned_pairs
+from mapreduce.engine.phases.calls import Caller
+from mapreduce.engine.shuffle.groups import Groups, LargeGroup, whole_groups
 from mapreduce.engine.task import JOB_ERRORS, Task, show
 from mapreduce.protocol import Position
 

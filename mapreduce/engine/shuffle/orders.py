@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from mapreduce.api.phases import Indices, Order, Pairs
 from mapreduce.api.steps import Step
-from mapreduce.engine import keys
-from mapreduce.engine.columns import concat, decode, encode
-from mapreduce.engine.kernels import number_groups, sort_codes, sort_rows
+from mapreduce.engine.columnar import keys
+from mapreduce.engine.columnar.columns import concat, decode, encode
+from mapreduce.engine.columnar.kernels import number_groups, sort_codes, sort_rows
 from mapreduce.engine.task import JOB_ERRORS, Task, show
 from mapreduce.protocol import Position
 

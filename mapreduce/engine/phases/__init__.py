@@ -1,0 +1,1 @@
+"""Mappers, combiners and reducers, made from the functions and aggregates of a job."""

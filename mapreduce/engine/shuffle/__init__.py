@@ -1,0 +1,1 @@
+"""From map output to sorted groups: partition, spill, sort, merge and group."""
