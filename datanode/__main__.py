@@ -3,6 +3,7 @@
 from datanode import routes
 from datanode.node import DataNode
 from datanode.scrub import run_scrub
+from datanode.tasks import TaskService
 from dfs.disk import Disk
 from dfs.home import Home
 from dfs.net.app import create_app
@@ -21,10 +22,13 @@ def serve(home: Home, node_id: str) -> None:
     server = Server(app, 0, settings.timing)
     url = server.listen()
     routes.add_routes(app, node)
+    tasks = TaskService(node_id, folder.path / "tasks", node.store.replicas, namenode, settings)
+    tasks.add_routes(app)
 
     spawn("heartbeat", lambda: node.run_heartbeats(url))
     spawn("upkeep", node.run_upkeep)
     spawn("scrub", lambda: run_scrub(node.store, settings))
+    tasks.start(url)
     folder.announce(url)
     server.serve()
 

@@ -11,6 +11,7 @@ from namenode import routes
 from namenode.cluster import Cluster
 from namenode.files import Files
 from namenode.housekeeping import Housekeeping
+from namenode.jobs import JobService, add_job_routes
 
 
 def serve(home: Home) -> None:
@@ -23,9 +24,12 @@ def serve(home: Home) -> None:
     spawn("writer", cluster.database.run_writer)
     files = Files(cluster)
     routes.add_routes(app, cluster, files)
+    jobs = JobService(home.namenode.path / "jobs", cluster, files)
+    add_job_routes(app, jobs)
 
     spawn("clock", cluster.run_clock)
     spawn("housekeeping", Housekeeping(cluster, files).run)
+    jobs.start()
     home.namenode.announce(url)
     server.serve()
 

@@ -2,12 +2,12 @@
 
 import logging
 import shutil
-import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO, assert_never
+from urllib.parse import urlsplit
 
 import msgspec
 from flask import Flask, Response
@@ -55,7 +55,7 @@ class TaskService:
 
     def _poll_forever(self, url: str) -> None:
         session, received = None, 0
-        host, slots = socket.gethostname(), self._settings.host_slots
+        host, slots = urlsplit(url).hostname or "", self._settings.host_slots
         while True:
             try:
                 reply = self._poll(wire.Poll(self._node, url, host, slots, session, received))

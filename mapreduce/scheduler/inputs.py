@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol
 
-from dfs.errors import InvalidError, NotFoundError
+from dfs.errors import ExistsError, InvalidError, NotFoundError
 from mapreduce.protocol import Input, InputFile
 
 _GLOB = re.compile(r"[*?\[]")
 HIDDEN_PREFIXES = ("_", ".")
+SUCCESS_MARKER = "_SUCCESS"
 
 
 class Entry(NamedTuple):
@@ -38,6 +39,12 @@ def list_inputs(inputs: list[Input], tree: Tree) -> list[InputFile]:
         for match in _matches(url, tree)
         for file_url, entry in _files(*match, tree, source.recursive)
     ]
+
+
+def output_exists(url: str) -> ExistsError:
+    return ExistsError(
+        f"{url}: the output already exists. Choose another path, or pass --overwrite."
+    )
 
 
 def check_output_spares_inputs(output: str, files: Iterable[InputFile]) -> None:

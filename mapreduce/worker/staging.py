@@ -16,16 +16,9 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from dfs.disk import Disk
-from dfs.errors import ExistsError, InvalidError
+from dfs.errors import InvalidError
 from mapreduce.protocol import OutputFile
-
-SUCCESS_MARKER = "_SUCCESS"
-
-
-def output_exists(url: str) -> ExistsError:
-    return ExistsError(
-        f"{url}: the output already exists. Choose another path, or pass --overwrite."
-    )
+from mapreduce.scheduler.inputs import SUCCESS_MARKER, output_exists
 
 
 class Staging:

@@ -16,13 +16,18 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from dfs.errors import DfsError, InvalidError, NotFoundError
+from dfs.errors import DfsError, InvalidError, NotFoundError, UnavailableError
 from dfs.net.daemon import spawn
 from mapreduce import wire
 from mapreduce.history import ATTEMPTS_PER_PAGE, AttemptRecord, JobFailure, JobHistory, JobStatus
+from mapreduce.protocol import Plan
 from mapreduce.scheduler.core import job_of
 from mapreduce.scheduler.events import TICK_S, Cancel, Commit, Committed, End, Submit
 from mapreduce.scheduler.splits import plan_job
+from mapreduce.scheduler.stages import check_spec
+from namenode.cluster import Cluster
+from namenode.files import Files
+from namenode.jobs import namespace
 from namenode.jobs.dispatcher import Dispatcher
 from namenode.jobs.store import JobStore, StoredJob
 
@@ -46,13 +51,15 @@ class OpenJob:
 
 
 class JobService:
-    def __init__(self, store: JobStore) -> None:
-        self._store = store
-        self._dispatcher = Dispatcher(store.nodes, self._defer)
+    def __init__(self, folder: Path, cluster: Cluster, files: Files) -> None:
+        self._cluster, self._files = cluster, files
+        store = self._store = JobStore(folder, cluster)
+        self._dispatcher = Dispatcher(lambda: cluster.status().datanodes, self._defer)
         self._lock, self._scheduler = self._dispatcher.lock, self._dispatcher.scheduler
         self._chores = ThreadPoolExecutor(8, "job-chores")
         self._waiting_clients = threading.Semaphore(MAX_WAITING_CLIENTS)
         self._open = {job.id: OpenJob(job, JobHistory(job.status)) for job in store.unfinished()}
+        self._arriving: set[str] = set()
         self._ended_history = lru_cache(maxsize=1)(store.history)
         self.poll = self._dispatcher.poll
 
@@ -67,20 +74,15 @@ class JobService:
         job_id = f"job-{submission.key[:8]}"
         if len(submission.bundle) > wire.MAX_BUNDLE_BYTES:
             raise InvalidError("A job's code and side files are limited to 64 MiB.")
-        if len(self._open) >= MAX_RUNNING_JOBS and job_id not in self._open:
-            raise InvalidError(f"{MAX_RUNNING_JOBS} jobs are running, the limit. Wait for some.")
-        stored = self._store.add(job_id, submission)
-        if stored is None:  # an earlier try of this request made the job
-            return job_id
         with self._lock:
-            job = self._open[job_id] = OpenJob(stored, JobHistory(stored.status))
+            if job_id in self._arriving:
+                raise UnavailableError("an earlier try of this submission is under way")
+            self._arriving.add(job_id)
         try:
-            self._schedule(job, submission.bundle)
-        except Exception:
-            with self._lock:
-                del self._open[job_id]
-            self._store.withdraw(stored)
-            raise
+            if not self._store.has(job_id, submission.key):
+                self._admit(job_id, submission)
+        finally:
+            self._arriving.remove(job_id)
         return job_id
 
     def status(self, job_id: str, wait_s: float = 0) -> JobStatus:
@@ -135,6 +137,10 @@ class JobService:
     def submission(self, job_id: str) -> wire.Submission:
         return self._store.submission(job_id)
 
+    def running_attempts(self, node_id: str) -> list[str]:
+        with self._lock:
+            return self._scheduler.running(node_id)
+
     # For DataNodes
 
     def report(self, report: wire.Report) -> None:
@@ -151,22 +157,39 @@ class JobService:
 
     # Running
 
-    def _schedule(self, job: OpenJob, bundle: bytes) -> None:
-        stored, store = job.stored, self._store
-        slots = self._scheduler.slots or store.settings.host_slots
-        plan = plan_job(stored.spec, stored.files, slots, store.holders(stored.files))
+    def _admit(self, job_id: str, submission: wire.Submission) -> None:
+        if len(self._open) >= MAX_RUNNING_JOBS:
+            raise InvalidError(f"{MAX_RUNNING_JOBS} jobs are running, the limit. Wait for some.")
+        self._cluster.require_writable()
+        spec, now_ms = submission.spec, time.time_ns() // 1_000_000
+        with self._cluster.database.read() as db:
+            files = namespace.survey(db, job_id, spec)
+        status = JobStatus(job_id, spec.name, "running", spec.output, now_ms, 0)
+        stored = StoredJob(spec, files, status)
+        plan = self._plan(stored)
+        self._store.add(stored, submission)
+        job = self._open[job_id] = OpenJob(stored, JobHistory(status))
+        self._schedule(job, plan, submission.bundle)
+
+    def _plan(self, job: StoredJob) -> Plan:
+        located = self._cluster.locate([block for file in job.files for block in file.blocks])
+        holders = {each.block.id: [node.id for node in each.datanodes] for each in located}
+        slots = self._scheduler.slots or self._cluster.settings.host_slots
+        plan = plan_job(job.spec, job.files, slots, lambda block: holders[block.id])
+        check_spec(job.spec, plan)
+        return plan
+
+    def _schedule(self, job: OpenJob, plan: Plan, bundle: bytes) -> None:
+        stored, settings = job.stored, self._cluster.settings
         event = Submit(stored.id, stored.spec, plan, stored.status.submitted_ms, stored.epoch)
-        replication, block_size_bytes = store.output_defaults()
-        code = wire.Prepare(
-            stored.id, stored.spec, bundle, stored.upload, replication, block_size_bytes
-        )
+        layout = (settings.default_replication, settings.block_size_bytes)
+        code = wire.Prepare(stored.id, stored.spec, bundle, stored.upload, *layout)
         with self._lock:
             if not job.ending:
                 self._dispatcher.submit(event, code)
 
     def _resume(self, jobs: list[OpenJob]) -> None:
-        self._store.sweep()
-        while jobs and not self._store.is_writable():
+        while jobs and not self._cluster.is_writable:
             time.sleep(TICK_S)
         deadline = time.monotonic() + REJOIN_S
         while jobs and not self._dispatcher.everyone_has_joined() and time.monotonic() < deadline:
@@ -179,7 +202,8 @@ class JobService:
                     self._defer(End(commit.job_id, commit.history))
                 else:
                     self._store.next_epoch(job.stored)
-                    self._schedule(job, self._store.folder(job.stored.id).bundle())
+                    bundle = self._store.folder(job.stored.id).bundle()
+                    self._schedule(job, self._plan(job.stored), bundle)
             except Exception as error:
                 failure = JobFailure(f"It could not go on after the NameNode restarted: {error}")
                 status = replace(job.stored.status, state="failed", failure=failure)
@@ -189,6 +213,8 @@ class JobService:
         while True:
             time.sleep(TICK_S if self._open else 5 * TICK_S)
             self._dispatcher.tick()
+            for job in list(self._open.values()):
+                self._files.renew_lease(job.stored.upload)
 
     # Ending
 
@@ -229,4 +255,4 @@ class JobService:
             del self._open[job.stored.id]
         self._store.discard_staged(job.stored)
         job.closed.set()
-        self._store.prune(job.stored)
+        self._store.prune()
