@@ -15,6 +15,23 @@ Sample = Callable[[random.Random], samples.Files]
 # In teaching order.
 SAMPLES: dict[str, Sample] = {
     "wordcount": samples.books,
+    "wordcount_columns": samples.books,
+    "grep": samples.books,
+    "maximum": samples.temperatures,
+    "mean": samples.temperatures,
+    "population": samples.districts,
+    "having": samples.orders,
+    "index": samples.book,
+    "pairs": samples.books,
+    "stripes": samples.books,
+    "sort": samples.records,
+    "sort_columns": samples.records,
+    "sessions": samples.logs,
+    "reduce_join": samples.shop,
+    "map_join": samples.shop,
+    "topn": samples.books,
+    "tfidf": samples.notes,
+    "pagerank": samples.links,
 }
 
 

@@ -43,6 +43,10 @@ def _prose(rng: Random, lines: int) -> bytes:
     )
 
 
+def book(rng: Random) -> Files:
+    return {"book.txt": _prose(rng, 400)}
+
+
 def books(rng: Random) -> Files:
     return {f"book-{number}.txt": _prose(rng, 400) for number in range(1, 4)}
 

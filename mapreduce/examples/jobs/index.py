@@ -4,11 +4,13 @@ Values arrive in input order, so the offsets need no sorting. Offsets count with
 index over many files, yield `context.input_file` too, as tfidf does.
 """
 
+from collections.abc import Iterator, Sequence
 
-def mapper(offset, line):
+
+def mapper(offset: int, line: str) -> Iterator[tuple[str, int]]:
     for word in line.lower().split():
         yield word, offset
 
 
-def reducer(word, offsets):
+def reducer(word: str, offsets: Sequence[int]) -> Iterator[tuple[str, str]]:
     yield word, ",".join(map(str, offsets))

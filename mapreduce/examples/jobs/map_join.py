@@ -1,23 +1,23 @@
 """Join orders to customers in the mapper, with no shuffle, which suits one small table.
 
-customers.csv travels with the job as a side file, and each task loads it once.
+Ship the table as a side file, with `--file customers.csv`. Each task loads it once.
 """
 
 import csv
+from collections.abc import Iterator
 
 from mapreduce import context
 
 input_format = output_format = "csv"
-files = ["customers.csv"]
-cities = {}
+cities: dict[str, str] = {}
 
 
-def mapper_setup():
+def mapper_setup() -> None:
     with open(context.side_file("customers.csv"), encoding="utf-8-sig", newline="") as file:
         cities.update((row["customer"], row["city"]) for row in csv.DictReader(file))
 
 
-def mapper(offset, order):
+def mapper(offset: int, order: dict[str, str]) -> Iterator[tuple[None, dict[str, str]]]:
     if order["customer"] in cities:
         yield None, {**order, "city": cities[order["customer"]]}
     else:

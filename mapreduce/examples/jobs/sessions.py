@@ -3,12 +3,14 @@
 The shuffle puts a visitor's hits in time order, so the reducer never holds them all.
 """
 
+from collections.abc import Iterator, Sequence
+
 from mapreduce import context
 
 IDLE_SECONDS = 30 * 60
 
 
-def mapper(offset, line):
+def mapper(offset: int, line: str) -> Iterator[tuple[tuple[str, int], int]]:
     try:
         stamp, visitor, _page = line.split()
         time = int(stamp)
@@ -18,11 +20,11 @@ def mapper(offset, line):
         yield (visitor, time), time
 
 
-def group_key(key):
+def group_key(key: tuple[str, int]) -> str:
     return key[0]
 
 
-def reducer(visitor, times):
+def reducer(visitor: str, times: Sequence[int]) -> Iterator[tuple[str, str]]:
     first = last = hits = 0
     for time in times:
         if hits and time - last >= IDLE_SECONDS:

@@ -5,36 +5,39 @@ The output is that of pairs, from far fewer records.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 
+Stripe = dict[str, int]
+
 MAX_WORDS = 10_000
-held = defaultdict(Counter)
+held: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
 
-def mapper(offset, line):
+def mapper(offset: int, line: str) -> Iterator[tuple[str, Stripe]]:
     for word, neighbour in permutations(line.lower().split(), 2):
         held[word][neighbour] += 1
     if len(held) > MAX_WORDS:
         yield from mapper_final()
 
 
-def mapper_final():
+def mapper_final() -> Iterator[tuple[str, Stripe]]:
     while held:
         word, stripe = held.popitem()
         yield word, dict(stripe)
 
 
-def merged(stripes):
-    total = Counter()
+def merged(stripes: Sequence[Stripe]) -> Stripe:
+    total: Counter[str] = Counter()
     for stripe in stripes:
         total.update(stripe)
     return dict(total)
 
 
-def combiner(word, stripes):
+def combiner(word: str, stripes: Sequence[Stripe]) -> Iterator[tuple[str, Stripe]]:
     yield word, merged(stripes)
 
 
-def reducer(word, stripes):
+def reducer(word: str, stripes: Sequence[Stripe]) -> Iterator[tuple[str, int]]:
     for neighbour, count in sorted(merged(stripes).items()):
         yield f"{word} {neighbour}", count
