@@ -25,6 +25,10 @@ class Ledger:
     def get(self, block_id: str) -> Replica | None:
         return self._replicas.get(block_id)
 
+    def has_good(self, block_id: str) -> bool:
+        held = self._replicas.get(block_id)
+        return held is not None and not held.corrupt
+
     def block_ids(self) -> list[str]:
         with self._lock:
             return list(self._replicas)

@@ -25,6 +25,8 @@ class OrderRunner:
 
     def start(self, orders: Orders, session: str) -> None:
         """Orders are repeated until reported done, so skip those that are in hand."""
+        if not (orders.copy or orders.verify or orders.delete):
+            return
         busy = self._under_way.copy()  # before the ledger: a finished order moves from here to it
         busy |= self._store.ledger.unreported()
         for located in orders.copy:

@@ -5,6 +5,7 @@ sync that folder, and only then acknowledge. One found corrupt moves to `corrupt
 until the NameNode has proof that it is not needed.
 """
 
+import errno
 import itertools
 import os
 import re
@@ -36,9 +37,10 @@ class Store:
         self._syncs = ThreadPoolExecutor(8, "sync")
         for each in (self.replicas, self._corrupt, self._incoming):
             disk.make_folder(each)
-        for unfinished in self._incoming.iterdir():
+        for unfinished in [*self._incoming.iterdir(), *folder.glob("*.new")]:
             disk.remove(unfinished)
-        disk.sync(self.replicas)  # an earlier process may have died before it could
+        for each in (folder, self.replicas):
+            disk.sync(each)  # an earlier process may have died before it could
         self.ledger.add(self._sizes(self._corrupt, self._list(self._corrupt)), corrupt=True)
         self.rescan()
 
@@ -60,28 +62,30 @@ class Store:
             list((self._syncs.map if count > 1 else map)(self._disk.sync, written))
             return self._install(written)
         except BaseException as error:
-            for path in written:
-                self._disk.remove(path)
+            self._discard(written)
             if isinstance(error, OSError) and not isinstance(error, DfsError):
                 raise StorageError(f"cannot store a replica: {error.strerror or error}") from None
             raise
 
     def require(self, block_ids: Iterable[str]) -> None:
         for block_id in block_ids:
-            held = self.ledger.get(block_id)
-            if not held or held.corrupt:
+            if not self.ledger.has_good(block_id):
                 raise NotFoundError(f"it has no good replica of block {block_id}")
 
     def send(self, span: wire.Span) -> Iterator[bytes]:
         """The preamble and the span's chunks, as they are on disk. The reader verifies them."""
-        with open(self.replicas / span.block.id, "rb", buffering=0) as file:
-            wanted = replica.preamble_bytes(span.block.size_bytes)
-            # Padding a file that was cut short turns that into a checksum failure for the reader.
-            yield file.read(wanted).ljust(wanted, b"\xff")
-            file.seek(replica.chunk_range(span).start, os.SEEK_CUR)
-            for offset in replica.chunk_range(span):
-                wanted = replica.chunk_bytes(span.block, offset)
+        try:
+            with self._disk.open(self.replicas / span.block.id) as file:
+                wanted = replica.preamble_bytes(span.block.size_bytes)
+                # Padding a file that was cut short makes that a checksum failure for the reader.
                 yield file.read(wanted).ljust(wanted, b"\xff")
+                file.seek(replica.chunk_range(span).start, os.SEEK_CUR)
+                for offset in replica.chunk_range(span):
+                    wanted = replica.chunk_bytes(span.block, offset)
+                    yield file.read(wanted).ljust(wanted, b"\xff")
+        except OSError:
+            self.verify(span.block.id)  # the reader sees only a dropped connection
+            raise
 
     def verify(self, block_id: str, expected: wire.Block | None = None) -> int:
         """Read a replica through and act on what is found. Returns its size, or 0 if it is bad."""
@@ -89,7 +93,7 @@ class Store:
         if not held or held.corrupt:
             return 0
         try:
-            with open(self.replicas / block_id, "rb", buffering=0) as file:
+            with self._disk.open(self.replicas / block_id) as file:
                 block, table = replica.read_preamble(file, expected)
                 if block.id != block_id:
                     raise ChecksumError("the file holds another block")
@@ -98,8 +102,9 @@ class Store:
             self._quarantine(held)
         except FileNotFoundError:
             self._forget_if_absent(block_id)
-        except OSError:
-            pass  # being out of descriptors, say, is no proof of corruption
+        except OSError as error:
+            if error.errno == errno.EIO:  # being out of descriptors, say, proves nothing
+                self._distrust(held)
         else:
             return block.size_bytes
         return 0
@@ -116,7 +121,7 @@ class Store:
         for block_id in set(self.ledger.block_ids()) - on_disk:
             self._forget_if_absent(block_id)
         with self._names:
-            unlisted = (b for b in on_disk if not (held := self.ledger.get(b)) or held.corrupt)
+            unlisted = itertools.filterfalse(self.ledger.has_good, on_disk)
             self.ledger.add(self._sizes(self.replicas, set(unlisted) - self._arriving))
 
     def _install(self, written: dict[Path, wire.Block]) -> int:
@@ -134,12 +139,21 @@ class Store:
                 return self.ledger.add({b.id: b.size_bytes for b in written.values()})
         except OSError:
             # A sync that failed once proves nothing by passing later, so the files must go.
-            for block_id in block_ids:
-                if not (held := self.ledger.get(block_id)) or held.corrupt:
-                    self._disk.remove(self.replicas / block_id)
+            self._discard(self.replicas / b for b in block_ids if not self.ledger.has_good(b))
             raise
         finally:
             self._arriving.difference_update(block_ids)
+
+    def _discard(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            with suppress(OSError):  # the error that led here is the one to report
+                self._disk.remove(path)
+
+    def _distrust(self, held: Replica) -> None:
+        """Have it replaced. The fault may pass, so the file stays where a rescan will find it."""
+        with self._names:
+            if self.ledger.get(held.block_id) == held:
+                self.ledger.mark_corrupt(held)
 
     def _quarantine(self, held: Replica) -> None:
         with self._names:

@@ -1,12 +1,16 @@
-"""Durable writes. All of them pass through `Disk`, so that a test can cut the power."""
+"""Durable writes. All of them pass through `Disk`, so that a test can fail one or cut the power."""
 
 import fcntl
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 
 class Disk:
+    def open(self, path: Path) -> BinaryIO:
+        return open(path, "rb", buffering=0)
+
     def write(self, path: Path, pieces: Iterable[bytes]) -> None:
         """Create a file that only its owner can read. It is not yet durable."""
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

@@ -48,6 +48,7 @@ class Cluster:
         self._manager = BlockManager(settings, random.Random())
         self._lock = threading.Lock()
         self._registering = threading.Lock()
+        self._folders_met: set[str] = set()
         self._notices: deque[wire.Notice] = deque(maxlen=wire.PAGE_ENTRIES)
         self._notice_numbers = itertools.count(1)
         self._probes = ThreadPoolExecutor(32, "probe")
@@ -88,9 +89,14 @@ class Cluster:
 
     def locate(self, blocks: list[wire.Block]) -> list[wire.LocatedBlock]:
         with self.locked() as manager:
-            located = [manager.care.locate(block) for block in blocks]
-            if manager.safe_mode and not all(each.datanodes for each in located):
-                raise UnavailableError("it is in safe mode until its DataNodes have reported")
+            located = list(map(manager.care.locate, blocks))
+        if all(each.datanodes for each in located):
+            return located
+        # A reader can see a commit just before the block map does.
+        with self.database.committing, self.locked() as manager:
+            located = list(map(manager.care.locate, blocks))
+            if manager.awaits_reports and not all(each.datanodes for each in located):
+                raise UnavailableError("it is waiting for DataNodes to report their replicas")
         return located
 
     def register(self, call: Register) -> Welcome:
@@ -102,13 +108,13 @@ class Cluster:
             )
         with self._registering:
             self._refuse_twin(call)
-            before = self._manager.nodes.get(call.node)
-            is_first_contact = not before or not before.session
+            is_first_contact = call.storage_id not in self._folders_met
             if is_first_contact and call.recalled_commit > self._commits_at_start:
                 self._manager.read_only = True
                 self.database.write(
                     lambda t: t.db.execute("UPDATE cluster SET outdated = 1").close()
                 )
+            self._folders_met.add(call.storage_id)
             session = new_id()
             with self.locked() as manager:
                 manager.register(call, session, self.clock.now)
@@ -219,15 +225,9 @@ class Cluster:
     def _refuse_twin(self, call: Register) -> None:
         """A copy of a DataNode's folder must not count as a second set of replicas."""
         with self.locked() as manager:
-            twins = [
-                node.registration
-                for node in manager.nodes.values()
-                if (node.id == call.node or node.registration.storage_id == call.storage_id)
-                and node.registration.incarnation != call.incarnation
-                and not node.dead
-            ]
+            twins = [node.registration for node in manager.twins(call)]
         for twin in twins:
-            if twin.url != call.url and self._answers(twin):
+            if twin.incarnation != call.incarnation and self._answers(twin):
                 raise IdentityError(
                     f"{call.directory}: {twin.node} is already running at {twin.url}, from "
                     f"{twin.directory}. Give this DataNode its own name and an empty folder."

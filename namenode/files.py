@@ -39,7 +39,8 @@ class Files:
         with self._database.read() as db:
             found = map(tree.require, call.paths, tree.find_many(db, call.paths))
             files = [(status, tree.blocks_of(db, status)) for status in found]
-        return [wire.LocatedFile(status, self._cluster.locate(blocks)) for status, blocks in files]
+        located = iter(self._cluster.locate([block for _, blocks in files for block in blocks]))
+        return [wire.LocatedFile(status, [next(located) for _ in held]) for status, held in files]
 
     def make_directories(self, call: wire.MakeDirectories, request_id: str | None = None) -> None:
         self._cluster.change(lambda t: edits.make_directories(t, call), request_id)

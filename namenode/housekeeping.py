@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +16,9 @@ from namenode.metadata.transaction import Transaction
 log = logging.getLogger(__name__)
 
 TOMBSTONES_KEPT_S = 3600  # far longer than any write that was under way at the deletion
+FORGET_ROWS = 1000  # for one transaction, so that other writers are not held up
+
+Table = Literal["results", "tombstones"]
 
 
 @dataclass
@@ -42,14 +45,18 @@ class Housekeeping:
     def run(self) -> None:
         while True:
             time.sleep(TICK_S)
-            for chore in self._chores:
-                now = self._cluster.clock.now
-                if self._cluster.is_writable and now - chore.last_run >= chore.every_s:
-                    chore.last_run = now
-                    try:
-                        chore.run()
-                    except DfsError as error:
-                        log.warning("A chore must wait: %s", error)
+            self.do_chores()
+
+    def do_chores(self) -> None:
+        """Those that are due."""
+        for chore in self._chores:
+            now = self._cluster.clock.now
+            if self._cluster.is_writable and now - chore.last_run >= chore.every_s:
+                chore.last_run = now
+                try:
+                    chore.run()
+                except DfsError as error:
+                    log.warning("A chore must wait: %s", error)
 
     def _reap(self) -> None:
         while True:
@@ -65,26 +72,37 @@ class Housekeeping:
             self._cluster.change(lambda t: trash.age(t, self._aging_s), frees_space=True)
 
     def _forget_results(self) -> None:
-        self._cluster.change(lambda t: self._drop_old_rows(t, "results"), frees_space=True)
+        for rows in self._old_rows("results", "request"):
+            self._drop("results", list(rows))
 
     def _forget_tombstones(self) -> None:
         """A node that is away may still hold the replicas, so it must first be back."""
-        with self._cluster.locked() as manager:
-            blocks = manager.blocks
-            is_away = any(node.dead and not node.draining for node in manager.nodes.values())
-            if is_away or not blocks.tombstones.isdisjoint(blocks.entries.keys()):
-                return
-        with self._cluster.database.read() as db:
-            query = "SELECT block FROM tombstones WHERE number <= ?"
-            old = [block for (block,) in db.execute(query, [self._marks["tombstones"]])]
-        self._cluster.change(lambda t: self._drop_old_rows(t, "tombstones"), frees_space=True)
-        with self._cluster.locked():
-            blocks.tombstones.difference_update(old)
+        for rows in self._old_rows("tombstones", "block"):
+            with self._cluster.locked() as manager:
+                nodes, blocks = manager.nodes.values(), manager.blocks
+                if manager.awaits_reports or any(n.dead and not n.draining for n in nodes):
+                    return
+                done = {number: b for number, b in rows.items() if b not in blocks.entries}
+                blocks.tombstones.difference_update(done.values())
+            self._drop("tombstones", list(done))
 
-    def _drop_old_rows(
-        self, transaction: Transaction, table: Literal["results", "tombstones"]
-    ) -> None:
-        """Drop the rows that were there last time, which takes no clock."""
-        db = transaction.db
-        db.execute(f"DELETE FROM {table} WHERE number <= ?", [self._marks[table]])
-        self._marks[table] = db.execute(f"SELECT max(number) FROM {table}").fetchone()[0] or 0
+    def _old_rows(self, table: Table, column: str) -> Iterator[dict[int, str]]:
+        """Pages of the rows that were there last time, which takes no clock."""
+        with self._cluster.database.read() as db:
+            (newest,) = db.execute(f"SELECT max(number) FROM {table}").fetchone()
+        after, mark, self._marks[table] = 0, self._marks[table], newest or 0
+        query = f"""SELECT number, {column} FROM {table} WHERE number > ? AND number <= ?
+            ORDER BY number LIMIT {FORGET_ROWS}"""
+        while True:
+            with self._cluster.database.read() as db:
+                rows = dict(db.execute(query, (after, mark)))
+            if not rows:
+                return
+            yield rows
+            after = max(rows)
+
+    def _drop(self, table: Table, numbers: list[int]) -> None:
+        def drop(transaction: Transaction) -> None:
+            transaction.db.executemany(f"DELETE FROM {table} WHERE number = ?", zip(numbers))
+
+        self._cluster.change(drop, frees_space=True)

@@ -53,7 +53,7 @@ class BlockMap:
     def apply_change(self, node: Node, change: Change) -> None:
         node.applied = change.sequence
         if change.kind == "gone":
-            self._remove(node, change.block_id)
+            self._remove_as_of(node, change.block_id, change.sequence)
         elif change.kind in ("stored", "corrupt"):
             self._put(node, change.block_id, change.copy, corrupt=change.kind == "corrupt")
 
@@ -71,8 +71,7 @@ class BlockMap:
             self._put(node, replica.block_id, replica.copy, corrupt=replica.corrupt)
         if page.last:
             for block_id in sorted(node.replicas.keys() - report.seen):
-                if node.replicas[block_id] <= page.sequence:  # else a receipt is newer
-                    self._remove(node, block_id)
+                self._remove_as_of(node, block_id, page.sequence)
             node.applied, node.report = page.sequence, None
 
     def forget_node(self, node: Node) -> None:
@@ -80,7 +79,8 @@ class BlockMap:
             self._remove(node, block_id)
 
     def _put(self, node: Node, block_id: str, copy: int, *, corrupt: bool) -> None:
-        if node.replicas.get(block_id) == copy and (block_id in node.corrupt) == corrupt:
+        # Facts about a replica only move forward: to a later copy, or from good to corrupt.
+        if (node.replicas.get(block_id, -1), block_id in node.corrupt) >= (copy, corrupt):
             return
         entry = self._entry(block_id)
         if block_id not in node.replicas:
@@ -93,6 +93,10 @@ class BlockMap:
         else:
             node.corrupt.discard(block_id)
         self._touch(entry)
+
+    def _remove_as_of(self, node: Node, block_id: str, sequence: int) -> None:
+        if node.replicas.get(block_id, 0) <= sequence:  # else a receipt or a report is newer
+            self._remove(node, block_id)
 
     def _remove(self, node: Node, block_id: str) -> None:
         if node.replicas.pop(block_id, None) is None:

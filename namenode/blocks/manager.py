@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections import deque
+import statistics
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,38 +41,62 @@ class BlockManager:
         self.read_only = False  # the metadata may be out of date, so no order is safe
         self._rng = rng
         self._awaited: set[str] = set()
-        self._deaths: deque[float] = deque()
+        self._reporting: set[Node] = set()  # registered, and their first report is not yet in
+        self._died_at: dict[str, float] = {}  # recently, and not back
 
     def remember(self, registration: Register, *, draining: bool, awaited: bool) -> None:
         """A node from before a restart. Safe mode lasts until the awaited ones have reported."""
-        node = Node(registration, "", draining, drained=draining and not awaited, dead=True)
+        node = Node(registration, "", draining, dead=True)
         self.nodes[node.id] = node
         if awaited:
             self._awaited.add(node.id)
             self.safe_mode = True
 
     def register(self, registration: Register, session: str, now: float) -> None:
-        """The caller has made sure that no other process still answers to this name."""
+        """The caller has made sure that none of its twins still answers."""
+        for twin in self.twins(registration):
+            self._bury(twin, now)
         before = self.nodes.get(registration.node)
-        if before and not before.dead:
-            self._bury(before, now)
         node = Node(registration, session, draining=bool(before and before.draining))
-        node.turn = min((other.turn for other in self.care.targets), default=0)
+        node.turn = self._usual_turn()
         self.nodes[node.id] = node
+        self._reporting.add(node)
         self.liveness.hear(node, now)
         self._update_targets()
+        self._died_at.pop(node.id, None)
+        self.care.hold_until = min(self.care.hold_until, now + self._repair_delay_s())
         self.events.append(Event("joined", node))
+
+    def twins(self, registration: Register) -> list[Node]:
+        """The live nodes with its name, or with its folder or a copy of that."""
+        return [
+            node
+            for node in self.nodes.values()
+            if not node.dead
+            and (
+                node.id == registration.node
+                or node.registration.storage_id == registration.storage_id
+            )
+        ]
+
+    @property
+    def awaits_reports(self) -> bool:
+        """While this holds, a block with no known replica may be about to get one."""
+        return self.safe_mode or bool(self._reporting)
 
     def heartbeat(self, beat: Heartbeat, now: float) -> Orders:
         node = self.nodes.get(beat.node)
         if not node or node.dead or node.session != beat.session:
             return Orders(session=None)
         self.liveness.hear(node, now)
+        if beat.free_bytes > 2 * node.free_bytes:  # a nearly full node's turn had run far ahead
+            node.turn = self._usual_turn()
         node.used_bytes, node.free_bytes = beat.used_bytes, beat.free_bytes
         if beat.report:
             self.blocks.apply_report(node, beat.report)
         if node.applied is None:
             return Orders(node.session, needs_report=True)
+        self._reporting.discard(node)
         self._awaited.discard(node.id)
         self.safe_mode &= bool(self._awaited)
         for change in beat.changes:
@@ -91,8 +115,10 @@ class BlockManager:
         for node in list(self.liveness.suspects(now)):
             if self.liveness.is_dead(node, now):
                 self._bury(node, now)
-        if now >= self.settings.timing.safe_mode_s:
+        if self.safe_mode and now >= self.settings.timing.safe_mode_s and not self._reporting:
             self.safe_mode = False
+            for node_id in sorted(self._awaited):
+                self._bury(self.nodes[node_id], now)
         self.settle(now)
         for node in self.nodes.values():
             if node.draining and not node.drained and self._has_drained(node):
@@ -124,25 +150,25 @@ class BlockManager:
         return [node.address for node in nodes]
 
     def decommission(self, node_id: str, *, cancel: bool) -> None:
-        node = self.check_decommission(node_id, cancel=cancel)
+        node = self.nodes.get(node_id)
+        if not node:
+            raise NotFoundError(f"There is no DataNode {node_id}. See `dfs cluster status`.")
+        if not cancel:
+            self._require_others(node)
         node.draining, node.drained = not cancel, False
         self.care.withdraw_orders(node)
         self.blocks.changed.update(dict.fromkeys(node.replicas))
         self._update_targets()
 
-    def check_decommission(self, node_id: str, *, cancel: bool) -> Node:
-        node = self.nodes.get(node_id)
-        if not node:
-            raise NotFoundError(f"There is no DataNode {node_id}. See `dfs cluster status`.")
+    def _require_others(self, node: Node) -> None:
         others = sum(other is not node for other in self.care.targets)
         entries = self.blocks.entries
         wanted = max((entries[block_id].replication for block_id in node.replicas), default=0)
-        if wanted > others and not cancel:
+        if wanted > others:
             raise InvalidError(
-                f"{node_id} holds blocks that want {wanted} replicas, and only {others} other "
+                f"{node.id} holds blocks that want {wanted} replicas, and only {others} other "
                 "DataNodes are live. Run `dfs cluster add`, or lower them with `dfs setrep`."
             )
-        return node
 
     def _apply(self, node: Node, change: Change, now: float) -> None:
         block_id = change.block_id
@@ -168,7 +194,8 @@ class BlockManager:
             if not live([block_id]):  # deleted since
                 self.care.finish_check(node, block_id, now, verified=False)
         for block_id in list(node.copying):
-            if not live([block_id]):
+            # A block report may have brought the news of the copy.
+            if not live([block_id]) or node in self.blocks.entries[block_id].healthy():
                 self.care.finish_copy(node, block_id)
         deletions = itertools.islice(node.deleting.items(), DELETIONS_PER_HEARTBEAT)
         return Orders(
@@ -181,25 +208,32 @@ class BlockManager:
 
     def _bury(self, node: Node, now: float) -> None:
         node.dead = True
+        self._reporting.discard(node)
         self.liveness.forget(node)
         self.blocks.forget_node(node)
         self.care.withdraw_orders(node)
         self._update_targets()
         self.events.append(Event("dead", node))
+        since = now - self.settings.timing.mass_failure_window_s
+        self._died_at = {name: at for name, at in self._died_at.items() if at >= since}
+        self._died_at[node.id] = now
+        self.care.hold_until = max(self.care.hold_until, now + self._repair_delay_s())
 
+    def _repair_delay_s(self) -> float:
+        """When most nodes vanish at once they are likely to return, and copying would be wasted."""
         timing = self.settings.timing
-        self._deaths.append(now)
-        while now - self._deaths[0] > timing.mass_failure_window_s:
-            self._deaths.popleft()
-        # When most nodes vanish at once they are likely to return, and copying would be wasted.
-        is_mass_failure = len(self._deaths) > max(len(self.care.targets), 1)
-        delay_s = timing.mass_failure_delay_s if is_mass_failure else timing.repair_delay_s
-        self.care.hold_until = max(self.care.hold_until, now + delay_s)
+        is_mass_failure = len(self._died_at) > max(len(self.care.targets), 1)
+        return timing.mass_failure_delay_s if is_mass_failure else timing.repair_delay_s
+
+    def _usual_turn(self) -> float:
+        return statistics.median_low([node.turn for node in self.care.targets] or [0])
 
     def _update_targets(self) -> None:
         self.care.set_targets([n for n in self.nodes.values() if not n.dead and not n.draining])
 
     def _has_drained(self, node: Node) -> bool:
-        if self.safe_mode or self.read_only or (node.applied is None and not node.dead):
+        if self.awaits_reports or self.read_only:
             return False
+        if node.dead:  # what it holds is unknown, so it may have the only copy of a missing block
+            return not self.care.missing and not self.blocks.changed
         return not any(map(self.care.is_short, node.replicas))

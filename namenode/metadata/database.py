@@ -7,6 +7,7 @@ and no caller hears of success before that commit is on disk.
 import queue
 import shutil
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from dfs.disk import Disk
-from dfs.errors import StorageError
+from dfs.errors import DfsError, StorageError, UnavailableError
 from namenode.metadata import storage
 from namenode.metadata.transaction import Transaction
 
@@ -38,6 +39,7 @@ class Database:
         self._path = folder / storage.FILE_NAME
         self._writer = storage.open_for_writing(folder)
         self._on_commit = on_commit
+        self.committing = threading.RLock()  # held until `on_commit` has heard of the commit
         self._waiting: queue.SimpleQueue[_Write] = queue.SimpleQueue()
         self._readers: list[sqlite3.Connection] = []
         self._reserve = folder / "reserve"  # given up when the disk fills, so that deletes can run
@@ -68,7 +70,8 @@ class Database:
     ) -> T:
         """Make a change durable, or none of it if it raises.
 
-        A repeated `request_id` gets the first result again, as plain JSON values.
+        A repeated `request_id` gets the first result again, as plain JSON values. It gets a
+        refusal again too, or else a delayed try could succeed after its sender was told no.
         """
         future: Future[T] = Future()
         self._waiting.put(_Write(change, request_id, frees_space, future))
@@ -80,15 +83,15 @@ class Database:
             group = [self._waiting.get()]
             while not self._waiting.empty() and len(group) < 256:
                 group.append(self._waiting.get())
-            self._commit(group)
+            with self.committing:
+                self._commit(group)
 
     def _commit(self, group: list[_Write]) -> None:
         self._restore_reserve()
         try:
             self._writer.execute("BEGIN IMMEDIATE")
             outcomes = [self._attempt(write) for write in group]
-            changed = any(transaction for transaction, _ in outcomes)
-            if changed:
+            if any(transaction for transaction, _ in outcomes):
                 self._writer.execute("UPDATE cluster SET commits = commits + 1")
             (commits,) = self._writer.execute("SELECT commits FROM cluster").fetchone()
             self._writer.execute("COMMIT")
@@ -109,26 +112,38 @@ class Database:
 
     def _attempt(self, write: _Write) -> tuple[Transaction | None, Any]:
         db, transaction = self._writer, Transaction(self._writer)
-        earlier = db.execute("SELECT reply FROM results WHERE request = ?", [write.request_id])
-        if row := earlier.fetchone():
-            return transaction, msgspec.json.decode(row[0])
+        query = "SELECT reply, error FROM results WHERE request = ?"
+        if row := db.execute(query, [write.request_id]).fetchone():
+            reply, kind = msgspec.json.decode(row[0]), row[1]
+            return (
+                (None, DfsError.by_name.get(kind, DfsError)(reply))
+                if kind
+                else (transaction, reply)
+            )
         if self.is_full and not write.frees_space:
             return None, self._full_error()
         db.execute("SAVEPOINT change")
         try:
             result = write.change(transaction)
-            if write.request_id:
-                row = (write.request_id, msgspec.json.encode(result))
-                db.execute("INSERT INTO results (request, reply) VALUES (?, ?)", row)
+            self._remember(write, result)
         except Exception as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CORRUPT):
                 raise
             db.execute("ROLLBACK TO change")
             db.execute("RELEASE change")
+            if isinstance(error, DfsError) and not isinstance(error, UnavailableError):
+                self._remember(write, str(error), type(error).__name__)
             return None, error
         db.execute("RELEASE change")
         return transaction, result
+
+    def _remember(self, write: _Write, reply: object, error: str | None = None) -> None:
+        if write.request_id:
+            row = (write.request_id, msgspec.json.encode(reply), error)
+            self._writer.execute(
+                "INSERT INTO results (request, reply, error) VALUES (?, ?, ?)", row
+            )
 
     def _handle_full_disk(self, group: list[_Write]) -> None:
         self._writer.rollback()

@@ -69,5 +69,6 @@ CREATE TABLE staged_pages (
 CREATE TABLE results (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     request TEXT NOT NULL UNIQUE,
-    reply BLOB NOT NULL
+    reply BLOB NOT NULL,
+    error TEXT  -- the kind of refusal, whose message is then the reply
 );

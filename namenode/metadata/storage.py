@@ -12,6 +12,7 @@ from namenode.metadata import edits
 FORMAT_VERSION = 1
 FILE_NAME = "metadata.db"
 LAST_BACKUP = "last-backup"
+LOG_KEPT_BYTES = 16 << 20  # the log shrinks back to this after a large transaction
 
 
 def connect(path: Path, *, read_only: bool) -> sqlite3.Connection:
@@ -32,6 +33,7 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
             advice = f"To go back to the latest backup, run `dfs cluster restore {backup}`."
         raise IdentityError(f"{error} {advice}") from None
     db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;")
+    db.execute(f"PRAGMA journal_size_limit={LOG_KEPT_BYTES}")
     if is_new:
         _create(db)
         Disk().sync(folder)

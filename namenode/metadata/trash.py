@@ -7,7 +7,7 @@ from dfs.errors import ExistsError, InvalidError, NotEmptyError, NotFoundError
 from namenode.metadata import edits, references, tree
 from namenode.metadata.transaction import Transaction
 
-REAP_INODES = 500  # for one transaction, so that other writers are not held up
+REAP_INODES = 250  # for one transaction, so that other writers are not held up
 
 
 def delete(transaction: Transaction, call: wire.Delete, keep_s: float) -> None:
@@ -84,8 +84,7 @@ def reap(transaction: Transaction) -> None:
         gone = files if rows else [waiting.pop()]
         db.executemany("DELETE FROM inodes WHERE id = ?", [[inode] for inode in gone])
         budget -= len(gone)
-        if rows and not files:
-            waiting.append(rows[0][0])
+        waiting += [inode for inode, is_directory in rows if is_directory]
 
 
 def _descend(db: sqlite3.Connection, inode: int, names: list[str]) -> int | None:

@@ -66,6 +66,11 @@ def has_children(db: sqlite3.Connection, folder: wire.FileStatus) -> bool:
     return bool(db.execute("SELECT 1 FROM inodes WHERE parent = ?", [folder.id]).fetchone())
 
 
+def count_children(db: sqlite3.Connection, folder: wire.FileStatus, after: str = "") -> int:
+    query = "SELECT count(*) FROM inodes WHERE parent = ? AND name > ?"
+    return int(db.execute(query, (folder.id, after)).fetchone()[0])
+
+
 def walk(
     db: sqlite3.Connection, folder: wire.FileStatus, after: list[str] | None = None
 ) -> Iterator[wire.FileStatus]:
