@@ -1,0 +1,1 @@
+"""What the NameNode's and the DataNodes' halves of WebHDFS share."""
