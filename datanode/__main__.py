@@ -1,27 +1,27 @@
-"""A DataNode's process: `python -m datanode HOME NODE`."""
+"""A DataNode's process: `python -m datanode HOME NODE`, or `--file FILE`."""
 
 from datanode import routes
 from datanode.node import DataNode
 from datanode.scrub import run_scrub
 from datanode.tasks import TaskService
+from datanode.webhdfs import add_webhdfs_routes
 from dfs.disk import Disk
-from dfs.home import Home
 from dfs.net.app import create_app
-from dfs.net.daemon import argument_parser, run_daemon, spawn
+from dfs.net.daemon import run_daemon, spawn
 from dfs.net.namenode import NameNodeLink
 from dfs.net.server import Server
-from dfs.settings import load_settings
+from dfs.net.site import Site
 
 
-def serve(home: Home, node_id: str) -> None:
-    settings, token = load_settings(home.settings_file), home.read_token()
-    folder = home.datanode(node_id)
-    namenode = NameNodeLink(home, token, settings.timing)
+def serve(site: Site) -> None:
+    node_id, folder, settings = site.name, site.folder, site.settings
+    namenode = NameNodeLink(site.namenode, site.token, settings.timing)
     node = DataNode(node_id, folder.path, settings, namenode, Disk())
-    app = create_app(token, node.incarnation)
-    server = Server(app, 0, settings.timing)
+    app = create_app(site.token, node.incarnation, site.hosts)
+    server = Server(app, site)
     url = server.listen()
     routes.add_routes(app, node)
+    add_webhdfs_routes(app, node)
     tasks = TaskService(node_id, folder.path / "tasks", node.store.replicas, namenode, settings)
     tasks.add_routes(app)
 
@@ -33,13 +33,5 @@ def serve(home: Home, node_id: str) -> None:
     server.serve()
 
 
-def main() -> None:
-    parser = argument_parser("datanode")
-    parser.add_argument("node")
-    arguments = parser.parse_args()
-    home, node_id = arguments.home, arguments.node
-    run_daemon(home.datanode(node_id), lambda: serve(home, node_id), arguments.lifeline)
-
-
 if __name__ == "__main__":
-    main()
+    run_daemon("datanode", serve)

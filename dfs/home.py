@@ -105,10 +105,17 @@ class Home:
     def read_token(self) -> str:
         if not self.token_file.exists():
             raise self.no_cluster()
-        for path, mode in ((self.token_file, "600"), (self.path, "700")):
-            if path.stat().st_mode & 0o077:
-                raise AccessError(f"Other users can reach {path}. Run `chmod {mode} {path}`.")
-        return self.token_file.read_text().strip()
+        require_private(self.token_file)
+        require_private(self.path)
+        token = self.token_file.read_text().strip()
+        if len(token) < 32:
+            raise AccessError(f"{self.token_file} does not hold a token. Restore or remove it.")
+        return token
+
+
+def require_private(path: Path) -> None:
+    if path.stat().st_mode & 0o077:
+        raise AccessError(f"Other users can reach {path}. Run `chmod go= {path}`.")
 
 
 def _try_lock(descriptor: int, mode: int) -> bool:

@@ -94,6 +94,10 @@ def make_settings(values: dict[str, Any], source: str = "settings") -> Settings:
 
 
 def load_settings(path: Path) -> Settings:
+    return make_settings(read_yaml(path), str(path))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
     import yaml  # slow to import, and most commands read no settings
 
     try:
@@ -102,4 +106,4 @@ def load_settings(path: Path) -> Settings:
         raise InvalidError(f"{path}: cannot read settings: {error}") from None
     if not isinstance(values, dict | None):
         raise InvalidError(f"{path}: settings must be `name: value` lines.")
-    return make_settings(values or {}, str(path))
+    return values or {}

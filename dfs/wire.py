@@ -209,6 +209,7 @@ class NewFile(Struct, frozen=True, omit_defaults=True):
     owner: Label | None = None
     permission: Permission = 0o644
     continues: bool = False  # more blocks for the entry before, which filled its message
+    appends_to: int | None = None  # the id of the file that an append began on
 
 
 class Stage(Call[None], frozen=True):
@@ -323,3 +324,9 @@ class CheckReplicas(Call[list[str]], frozen=True):
     """Verify replicas now. Replies with the ids of those that are corrupt, absent or unreadable."""
 
     blocks: list[Block]
+
+
+class SlowTasks(Call[None], frozen=True):
+    """For demonstrations: make the node's tasks `factor` times slower. 1 restores them."""
+
+    factor: Annotated[float, Meta(ge=1, le=1000)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from dfs import replica, wire
-from dfs.errors import ChecksumError, DfsError, UnavailableError
+from dfs.errors import DfsError, UnavailableError
 from dfs.net.namenode import NameNodeLink
 
 AVOID_S = 10
@@ -46,7 +46,7 @@ class DataNodes:
         """Follow up a failed read. The holder, not the reader, judges whether a replica is bad."""
         if isinstance(error, UnavailableError):
             self.avoid(node)
-        elif isinstance(error, ChecksumError | FileNotFoundError):
+        elif isinstance(error, OSError):
             with suppress(DfsError):
                 self.check(node, [block])
 

@@ -147,6 +147,8 @@ class Upload:
         if not 1 <= block_size_bytes <= wire.MAX_BLOCK_BYTES:
             raise InvalidError(f"{path}: a block holds from 1 byte to 256 MiB.")
         file = wire.NewFile(path, [], replication, block_size_bytes, mode, owner, permission)
+        if existing:
+            file = msgspec.structs.replace(file, appends_to=existing.id)
         self._writers.append(FileWriter(self, file))
         return self._writers[-1]
 

@@ -12,14 +12,13 @@ from werkzeug.exceptions import HTTPException
 
 from dfs.errors import AccessError, DfsError, InvalidError
 from dfs.net.link import REQUEST_ID
+from dfs.net.site import LOOPBACK_HOSTS
 from dfs.wire import MAX_MESSAGE_BYTES, Call, Failure, Health, Id
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Call[Any])
 View = TypeVar("View", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
-
-LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 
 
 def create_app(token: str, incarnation: str, hosts: Collection[str] = LOOPBACK_HOSTS) -> Flask:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import ssl
 import typing
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
-from dfs.errors import DfsError, InvalidError, UnavailableError
+from dfs.errors import AccessError, DfsError, InvalidError, UnavailableError
 from dfs.replica import Readable
 from dfs.settings import Timing
 from dfs.wire import MAX_MESSAGE_BYTES, Call, Failure, Reply
@@ -81,7 +82,8 @@ class Link:
         try:
             # Going below Session saves time, and with it go proxy variables and .netrc.
             adapter = _adapter(os.getpid())
-            with adapter.send(request, stream=True, timeout=(connect_s, idle_s + wait_s)) as reply:
+            timeout = connect_s, idle_s + wait_s
+            with adapter.send(request, stream=True, timeout=timeout, verify=_trusted(url)) as reply:
                 if reply.status_code >= 400:
                     raise _remote_error(url, reply)
                 yield reply.raw
@@ -93,6 +95,16 @@ class Link:
 def _adapter(pid: int) -> HTTPAdapter:
     """Keyed by pid, since a forked child must not share its parent's connections."""
     return HTTPAdapter(pool_connections=64, pool_maxsize=32)
+
+
+def _trusted(url: str) -> str | bool:
+    """Only the cluster's own authority is trusted with the token."""
+    if not url.startswith("https:"):
+        return True
+    authority = os.environ.get("DFS_CA", "")
+    if not os.path.isfile(authority):
+        raise AccessError(f"{_origin(url)} uses TLS. Set DFS_CA to the path of its ca.pem.")
+    return authority
 
 
 @functools.cache
@@ -113,11 +125,16 @@ def _remote_error(url: str, reply: requests.Response) -> DfsError:
     return DfsError.by_name.get(failure.error, DfsError)(failure.message)
 
 
-def _unreachable(url: str, error: BaseException) -> UnavailableError:
+def _unreachable(url: str, error: BaseException) -> DfsError:
     while cause := error.__cause__ or error.__context__:
         error = cause
         if isinstance(error, OSError) and not isinstance(error, requests.RequestException):
             break
     if isinstance(error, ConnectionRefusedError):
         return RefusedError(f"{_origin(url)} refused the connection")
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return AccessError(
+            f"{_origin(url)} is not trusted: {error.verify_message.rstrip('.')}. "
+            "Check DFS_CA, and use a name that the host's certificate lists."
+        )
     return UnavailableError(f"{_origin(url)} did not answer: {error}")

@@ -11,15 +11,20 @@ from cheroot import wsgi
 from flask import Flask
 
 from dfs.errors import InvalidError
-from dfs.settings import Timing
+from dfs.net.connections import Connection, Threads
+from dfs.net.exchange import ENVIRON_KEY
+from dfs.net.site import Site
 
 log = logging.getLogger(__name__)
 
-# Each long poll and each transfer holds a thread, and heartbeats must still find one.
-THREADS = 128
-
 
 class _Gateway(wsgi.Gateway_10):
+    def get_environ(self) -> dict[str, Any]:  # type: ignore[override]
+        environ: dict[str, Any] = super().get_environ()
+        environ["wsgi.url_scheme"] = "https" if self.req.server.tls else "http"
+        environ[ENVIRON_KEY] = self.req
+        return environ
+
     def start_response(
         self, status: str, headers: list[tuple[str, str]], exc_info: Any = None
     ) -> Callable[[bytes], None]:
@@ -34,15 +39,17 @@ class _Gateway(wsgi.Gateway_10):
 
 
 class Server(wsgi.Server):
-    def __init__(self, app: Flask, port: int, timing: Timing) -> None:
+    ConnectionClass = Connection
+
+    def __init__(self, app: Flask, site: Site) -> None:
         super().__init__(
-            ("127.0.0.1", port),
+            (site.bind, site.port),
             app,
-            numthreads=THREADS,
             request_queue_size=socket.SOMAXCONN,
-            timeout=math.ceil(timing.idle_read_s),
+            timeout=math.ceil(site.settings.timing.idle_read_s),
         )
-        self.gateway = _Gateway
+        self._site, self.tls = site, site.tls
+        self.gateway, self.requests = _Gateway, Threads()
         self.keep_alive_conn_limit = 512
         self.max_request_header_size = 64 << 10
 
@@ -52,11 +59,14 @@ class Server(wsgi.Server):
             self.prepare()
         except OSError as error:
             taken = f"[Errno {errno.EADDRINUSE}]" in str(error)
+            option = "--port" if self._site.is_local else "`port` or `bind`"
             raise InvalidError(
-                f"Cannot listen on port {self.bind_addr[1]}: {'it is in use' if taken else error}. "
-                "Choose another with --port, or a free one with --port 0."
+                f"Cannot listen on port {self._site.port} of {self._site.bind}: "
+                f"{'it is in use' if taken else error}. Choose another with {option}."
             ) from None
-        return f"http://127.0.0.1:{self.bind_addr[1]}"
+        url = self._site.url(int(self.bind_addr[1]))
+        log.info("%s listens at %s", self._site.name, url)
+        return url
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
         log.log(level, "%s", msg, exc_info=traceback)
