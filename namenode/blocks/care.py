@@ -41,7 +41,10 @@ class Care:
     _racks: set[str] = field(default_factory=set)
 
     def set_targets(self, targets: list[Node]) -> None:
-        self.targets, self._racks = targets, {node.rack for node in targets}
+        racks = {node.rack for node in targets}
+        if len(self._racks) <= 1 < len(racks):  # blocks can now be spread over racks
+            self.blocks.changed.update(dict.fromkeys(self.blocks.entries))
+        self.targets, self._racks = targets, racks
         self.blocks.changed.update(self.parked)
 
     def is_short(self, block_id: str) -> bool:

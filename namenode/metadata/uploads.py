@@ -3,7 +3,7 @@
 import msgspec
 
 from dfs import paths, wire
-from dfs.errors import ExistsError, InvalidError, IsDirectoryError, LeaseError
+from dfs.errors import ExistsError, InvalidError, IsDirectoryError, LeaseError, NotFoundError
 from dfs.net.namenode import new_id
 from namenode.metadata import edits, references, tree
 from namenode.metadata.transaction import Transaction
@@ -52,6 +52,8 @@ def _publish_file(
 ) -> None:
     db = transaction.db
     existing = tree.child(db, folder, name)
+    if file.appends_to and not (existing and existing.id == file.appends_to):
+        raise NotFoundError(f"{file.path}: it was moved, replaced or deleted during the append.")
     if existing and existing.is_directory:
         raise IsDirectoryError(f"{file.path}: Is a directory")
     if existing and (file.continues or file.mode == "append"):
