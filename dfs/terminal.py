@@ -22,6 +22,8 @@ _UNSAFE = re.compile(
 
 def escape(text: str, *, keep: str = "") -> str:
     """Text that cannot drive a terminal. For a log or a traceback, `keep` newlines and tabs."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
 
 
@@ -44,6 +46,10 @@ def plural(count: int, noun: str) -> str:
 def say(line: str) -> None:
     """One line of results."""
     print(escape(line))
+
+
+def say_all(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{escape(line)}\n" for line in lines)
 
 
 def warn(line: str) -> None:

@@ -4,6 +4,7 @@ import signal
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from dfs import wire
 from dfs.cluster import processes, state
 from dfs.errors import DfsError, InvalidError, UnavailableError
-from dfs.home import DaemonFolder, Home, Running
+from dfs.home import DaemonFolder, Home
 from dfs.settings import Settings, make_settings
 
 NAMENODE = "namenode"
@@ -45,7 +46,9 @@ class Launcher:
             settings = settings or state.saved_settings(self.home)
             count = max(settings.datanodes, len(self.home.datanode_ids()))
             settings = replace(settings, datanodes=count)
-            if not self.home.namenode.running() and not _is_free(settings.port):
+            if self.home.namenode.running():
+                _refuse_changes(state.saved_settings(self.home), settings)
+            elif not _is_free(settings.port):
                 raise InvalidError(
                     f"Port {settings.port} is in use. "
                     "Choose another with --port, or a free one with --port 0."
@@ -76,7 +79,7 @@ class Launcher:
 
     def add(self, rack: str | None = None) -> str:
         """Start one more DataNode, and return its id."""
-        self._require_running(NAMENODE)
+        self.require_running(NAMENODE)
         with state.claim(self.home):
             saved = state.saved_settings(self.home)
             name = f"dn{saved.datanodes + 1}"
@@ -88,7 +91,7 @@ class Launcher:
 
     def kill(self, name: str) -> None:
         """End a daemon without warning, as a power cut would."""
-        self._require_running(name)
+        self.require_running(name)
         self._end([name], signal.SIGKILL)
 
     def revive(self, name: str) -> bool:
@@ -101,15 +104,26 @@ class Launcher:
 
     def pause(self, name: str) -> None:
         """Freeze a daemon and its tasks. Their connections stay open and silent."""
-        processes.pause(self._require_running(name))
+        processes.pause(self.require_running(name))
 
     def resume(self, name: str) -> None:
-        processes.resume(self._require_running(name))
+        processes.resume(self.require_running(name))
+
+    def back_up(self, file: Path) -> None:
+        state.require_own(self.home)
+        processes.run("namenode.backup", [str(self.home.path), "save", str(file.absolute())])
+
+    def restore(self, file: Path) -> None:
+        state.require_own(self.home)
+        with state.claim(self.home):
+            if self.home.namenode.running():
+                raise InvalidError("The cluster is running. Run `dfs cluster stop` first.")
+            processes.run("namenode.backup", [str(self.home.path), "load", str(file.absolute())])
 
     def _folder(self, name: str) -> DaemonFolder:
         return self.home.namenode if name == NAMENODE else self.home.datanode(name)
 
-    def _require_running(self, name: str) -> DaemonFolder:
+    def require_running(self, name: str) -> DaemonFolder:
         folder = self.folder(name)
         if not self.home.any_running():
             raise self.home.no_cluster()
@@ -128,7 +142,7 @@ class Launcher:
         names = [name for name in names if not self._folder(name).running()]
         saved = state.saved_settings(self.home)
         # Where it can, a NameNode returns to the free port that it chose, for clients that hold it.
-        last_port = _last_port(self.home.namenode) if NAMENODE in names and not saved.port else 0
+        last_port = _last_port(self.home) if NAMENODE in names and not saved.port else 0
         try:
             if last_port:
                 state.save_settings(self.home, replace(saved, port=last_port))
@@ -188,13 +202,20 @@ class Launcher:
         return all(each.pid in joined for each in running if each)
 
 
-def _last_port(namenode: DaemonFolder) -> int:
+def _refuse_changes(running: Settings, wanted: Settings) -> None:
+    """Daemons read their settings once. More DataNodes can join, and port 0 is any port."""
+    wanted = replace(wanted, datanodes=running.datanodes, port=wanted.port or running.port)
+    for name in Settings.__struct_fields__:
+        if getattr(wanted, name) != getattr(running, name):
+            raise InvalidError(
+                f"The cluster is already running, with another `{name}`. "
+                "Run `dfs cluster stop` first."
+            )
+
+
+def _last_port(home: Home) -> int:
     """The port that the NameNode last had, if that is still free, or else 0."""
-    try:
-        last = msgspec.json.decode((namenode.path / "lock").read_bytes(), type=Running)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return 0
-    port = urlsplit(last.url or "").port or 0
+    port = urlsplit(state.last_url(home) or "").port or 0
     return port if _is_free(port) else 0
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from dfs.client import Client
-from dfs.cluster.corruption import corrupt_replica
+from dfs.cluster.faults import corrupt_replica, slow_tasks
 from dfs.cluster.launcher import Launcher
 from dfs.cluster.processes import Lifeline
 from dfs.home import Home
@@ -121,6 +121,10 @@ class LocalCluster:
 
     def resume(self, name: str) -> None:
         self._launcher.resume(name)
+
+    def slow(self, name: str, factor: float = 20) -> None:
+        """Make a DataNode's tasks `factor` times slower. 1 restores them."""
+        slow_tasks(self._launcher, name, factor)
 
     def corrupt(self, path: str, *, block: int = 0, datanode: str | None = None) -> str:
         """Flip a byte in one replica of a file's block. Returns the DataNode that holds it."""

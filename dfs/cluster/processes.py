@@ -63,6 +63,15 @@ def spawn(folder: DaemonFolder, module: str, args: list[str], lifeline: Lifeline
     return Child(folder, process)
 
 
+def run(module: str, args: list[str]) -> None:
+    """Run one of the daemons' tools to its end."""
+    command = [sys.executable, "-P", "-m", module, *args]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        lines = result.stderr.splitlines()
+        raise DfsError(lines[-1] if lines else f"{module} ended with status {result.returncode}.")
+
+
 def is_paused(folder: DaemonFolder) -> bool:
     with suppress(psutil.NoSuchProcess):
         if running := folder.running():

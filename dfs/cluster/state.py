@@ -12,7 +12,7 @@ import yaml
 
 from dfs.disk import Disk
 from dfs.errors import AccessError, IdentityError
-from dfs.home import Home
+from dfs.home import Home, Running
 from dfs.settings import Settings, load_settings
 
 
@@ -52,6 +52,14 @@ def saved_settings(home: Home) -> Settings:
 def save_settings(home: Home, settings: Settings) -> None:
     text = yaml.safe_dump(msgspec.to_builtins(settings), sort_keys=False)
     Disk().replace(home.settings_file, text.encode())
+
+
+def last_url(home: Home) -> str | None:
+    """Where the NameNode listens, or last did."""
+    try:
+        return msgspec.json.decode((home.namenode.path / "lock").read_bytes(), type=Running).url
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
 
 
 def erase(home: Home) -> None:

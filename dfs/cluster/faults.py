@@ -1,12 +1,21 @@
-"""Damaging a replica on disk, as a failing drive would, to show that it is found and replaced."""
+"""Faults that no signal can cause: a slow machine and a rotting disk."""
 
 import os
 
 from dfs import replica, wire
 from dfs.client import Client
 from dfs.cluster import state
+from dfs.cluster.launcher import NAMENODE, Launcher
 from dfs.errors import ChecksumError, InvalidError
 from dfs.home import Home
+
+
+def slow_tasks(launcher: Launcher, name: str, factor: float) -> None:
+    if name == NAMENODE:
+        raise InvalidError("The NameNode runs no tasks. Name a DataNode, or pause the NameNode.")
+    running = launcher.require_running(name).running()
+    link = Client(home=launcher.home.path).namenode.link
+    link.call((running and running.url) or "", wire.SlowTasks(factor))
 
 
 def corrupt_replica(home: Home, path: str, index: int = 0, datanode: str | None = None) -> str:

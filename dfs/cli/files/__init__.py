@@ -1,0 +1,1 @@
+"""The commands that work on files. Their output is that of `hadoop fs`, which scripts parse."""
