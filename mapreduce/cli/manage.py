@@ -24,13 +24,13 @@ def find_job(job_id: str) -> JobHandle:
 def jobs(runner: str | None, as_json: bool) -> None:
     """List running and recent jobs, newest first."""
     found: dict[str, JobStatus] = {}
-    for name in [runner] if runner else ["cluster", "local"]:
+    for name in [runner] if runner else RUNNERS:
         try:
             found |= {job.id: job for job in get_runner(name).jobs()}
         except NoClusterError as error:
             if runner:
                 raise
-            terminal.warn(f"Only local jobs are listed. {error}")
+            terminal.warn(f"The cluster's jobs are not listed. {error}")
     listed = sorted(found.values(), key=lambda job: -job.submitted_ms)
     if as_json:
         terminal.say_json(listed)

@@ -33,6 +33,9 @@ runner = click.option(
     show_default=True,
     help="Where the job runs, and so where paths without a scheme are.",
 )
+master = click.option(
+    "--master", metavar="URL", help="With -r spark: the Spark master.  [default: as configured]"
+)
 params = click.option(
     "-p",
     "--param",

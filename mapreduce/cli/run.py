@@ -17,6 +17,7 @@ from mapreduce.runners.base import Runner
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.argument("output")
 @options.runner
+@options.master
 @click.option("--reducers", type=click.IntRange(min=0), help="Default: from the input's size.")
 @options.params
 @click.option("--overwrite", is_flag=True, help="Replace OUTPUT once the job has succeeded.")
@@ -49,6 +50,7 @@ def run(
     inputs: tuple[str, ...],
     output: str,
     runner: str,
+    master: str | None,
     params: dict[str, str],
     files: tuple[str, ...],
     no_wait: bool,
@@ -60,7 +62,7 @@ def run(
     An INPUT is a file, a folder or a glob. OUTPUT is a new folder, which appears only when it is
     complete. Ctrl-C cancels the job.
     """
-    place = choose_runner(runner, no_wait)
+    place = choose_runner(runner, no_wait, master)
     place.warm()
     # Imported here, so that a local worker starts meanwhile.
     from mapreduce.api import JobFileError, load_job
@@ -82,7 +84,13 @@ def run(
     return 0
 
 
-def choose_runner(name: str, no_wait: bool) -> Runner:
+def choose_runner(name: str, no_wait: bool = False, master: str | None = None) -> Runner:
+    if name == "spark":
+        from mapreduce.runners.spark import SparkRunner
+
+        return SparkRunner(master, detach=no_wait)
+    if master is not None:
+        raise click.UsageError("--master is for -r spark.")
     if name == "local" and no_wait:
         from mapreduce.runners.local import LocalRunner
 

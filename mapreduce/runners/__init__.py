@@ -9,6 +9,7 @@ from mapreduce.runners.base import Runner
 RUNNERS = {
     "cluster": "mapreduce.runners.cluster:ClusterRunner",
     "local": "mapreduce.runners.local:LocalRunner",
+    "spark": "mapreduce.runners.spark:SparkRunner",
 }
 
 

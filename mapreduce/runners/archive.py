@@ -1,4 +1,4 @@
-"""What is kept of local jobs, one folder each, so that other processes can see and cancel them."""
+"""Local and Spark jobs get a folder each, through which other processes see and cancel them."""
 
 import fcntl
 import os
@@ -94,16 +94,18 @@ class JobFolder:
 
 
 class Archive:
-    def __init__(self) -> None:
+    """The jobs of one runner, whose name begins their ids."""
+
+    def __init__(self, runner: str) -> None:
+        self._runner = runner
         home = os.environ.get("MAPREDUCE_HOME") or platformdirs.user_state_path("minidoop") / "jobs"
         self.path = Path(home).expanduser().absolute()
 
-    @staticmethod
-    def new_id() -> str:
-        return f"local-{secrets.token_hex(4)}"
+    def new_id(self) -> str:
+        return f"{self._runner}-{secrets.token_hex(4)}"
 
     def folder(self, job_id: str) -> JobFolder:
-        if not _is_id(job_id) or not (self.path / job_id).is_dir():
+        if not self._is_id(job_id) or not (self.path / job_id).is_dir():
             raise _unknown(job_id)
         return JobFolder(self.path / job_id)
 
@@ -121,14 +123,14 @@ class Archive:
         except OSError as error:
             shutil.rmtree(draft.path, ignore_errors=True)
             raise StorageError(
-                f"{self.path}: cannot keep a local job's files here ({error.strerror}). "
+                f"{self.path}: cannot keep a job's files here ({error.strerror}). "
                 "Set MAPREDUCE_HOME to another folder."
             ) from None
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         return JobFolder(draft.path.rename(self.path / submit.job_id)), descriptor
 
     def folders(self) -> list[JobFolder]:
-        return [JobFolder(path) for path in self.path.glob("local-*") if _is_id(path.name)]
+        return [JobFolder(path) for path in self.path.glob("*") if self._is_id(path.name)]
 
     def statuses(self) -> list[JobStatus]:
         found = []
@@ -151,9 +153,8 @@ class Archive:
             if newer >= MAX_JOBS or (newer and total_bytes > MAX_BYTES):
                 shutil.rmtree(path, ignore_errors=True)
 
-
-def _is_id(name: str) -> bool:
-    return bool(re.fullmatch(r"local-[0-9a-f]{8}", name))
+    def _is_id(self, name: str) -> bool:
+        return bool(re.fullmatch(f"{self._runner}-[0-9a-f]{{8}}", name))
 
 
 def _unknown(job_id: str) -> NotFoundError:

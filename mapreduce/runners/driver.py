@@ -1,13 +1,12 @@
-"""Drives the scheduler for local jobs: one node, one warm worker, and a thread for each job."""
+"""Drives the scheduler outside a cluster: one node, one workforce, and a thread for each job."""
 
 import atexit
 import os
-import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import Protocol
 
 from mapreduce.history import JobHistory
 from mapreduce.protocol import Outcome
@@ -24,29 +23,47 @@ from mapreduce.scheduler.events import (
     Kill,
     Launch,
     NodeUp,
+    Progress,
     Submit,
     Tick,
 )
-from mapreduce.worker import Order, Worker
+from mapreduce.worker import Order
 from mapreduce.worker.staging import Staging
+from mapreduce.worker.worker import OnEnd
 
-NODE = "local"
 SAVE_EVERY_S = 1.0
+
+
+class Workforce(Protocol):
+    """Whatever runs the attempts: a `Worker`, or Spark."""
+
+    def warm(self) -> None: ...
+
+    def start(self, order: Order, on_end: OnEnd) -> None: ...
+
+    def kill(self, attempt_id: str) -> None: ...
+
+    def wait(self, attempt_ids: list[str]) -> None: ...
+
+    def progress(self) -> list[Progress]: ...
 
 
 class Driver:
     """The jobs of one process share it, and so share its slots fairly."""
 
-    def __init__(self, worker: Worker, slots: int) -> None:
+    node = "local"
+
+    def __init__(self, worker: Workforce, slots: int) -> None:
         self.worker = worker
         self.scheduler = Scheduler()
         self.lock = threading.RLock()
         self.jobs: dict[str, LocalJob] = {}
         self._pid = os.getpid()
-        self.handle(NodeUp(NODE, NODE, slots))
+        self.handle(NodeUp(self.node, self.node, slots))
         atexit.register(self.finish)
 
     def start(self, submit: Submit, folder: JobFolder, lock_descriptor: int) -> None:
+        self.worker.warm()  # now, since an exiting Python can start no threads
         job = LocalJob(self, submit, folder, lock_descriptor)
         with self.lock:
             self.jobs[submit.job_id] = job
@@ -97,7 +114,7 @@ class LocalJob:
         self._folder = folder
         self._lock_descriptor = lock_descriptor
         self._environment = dict(os.environ)
-        self._archive = Archive()
+        self._archive = Archive(driver.node)
         self.final: JobHistory | None = None
 
     def cancel(self) -> None:
@@ -180,13 +197,3 @@ def _tidy(folder: JobFolder, history: JobHistory) -> None:
         folder.remove_work_files()
         folder.save(history)
     folder.lock.unlink(missing_ok=True)
-
-
-def _run_detached(path: str, lock_descriptor: str, slots: str) -> None:
-    folder, driver = JobFolder(Path(path)), Driver(Worker(), int(slots))
-    driver.start(folder.submission(), folder, int(lock_descriptor))
-    driver.finish()
-
-
-if __name__ == "__main__":
-    _run_detached(*sys.argv[1:])

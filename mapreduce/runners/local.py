@@ -1,5 +1,6 @@
 """Runs jobs on this machine without a cluster, on the same scheduler, worker and engine."""
 
+import json
 import os
 import subprocess
 import sys
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 _creating = threading.Lock()
 # By process too, since a forked copy of this one inherits no threads.
-_drivers: dict[tuple[int, int], "Driver"] = {}
+_drivers: dict[tuple[int, str], "Driver"] = {}
 
 
 @cache
@@ -39,10 +40,12 @@ class LocalRunner(Runner):
     Whatever needs fsspec is imported late, so that the worker starts during that import.
     """
 
+    name = "local"
+
     def __init__(self, slots: int | None = None, detach: bool = False) -> None:
         self._slots = Settings().host_slots if slots is None else slots
         self._detach = detach
-        self._archive = Archive()
+        self._archive = Archive(self.name)
         if self._slots < 1:
             raise InvalidError(f"A runner needs at least 1 slot, not {slots}.")
 
@@ -68,6 +71,7 @@ class LocalRunner(Runner):
             staging.check_free()
         plan = plan_job(spec, files, self._slots)
         check_spec(spec, plan)
+        self._check_ready()
         submit = Submit(job_id, spec, plan, submitted_ms=time.time_ns() // 1_000_000)
         folder, lock_descriptor = self._archive.create(submit, bundle)
         if self._detach:
@@ -117,14 +121,30 @@ class LocalRunner(Runner):
         folder = self._archive.folder(job_id)
         return folder.submission().spec, folder.bundle.read_bytes()
 
-    def _driver(self) -> "Driver":
+    def adopt(self, job_id: str, lock_descriptor: int) -> None:
+        """Run to its end a job that another process submitted with `detach`."""
+        folder, driver = self._archive.folder(job_id), self._driver()
+        driver.start(folder.submission(), folder, lock_descriptor)
+        driver.finish()
+
+    def _settings(self) -> dict[str, object]:
+        """The arguments that make a runner like this one."""
+        return {"slots": self._slots}
+
+    def _check_ready(self) -> None:
+        """Raise if no job can run here."""
+
+    def _new_driver(self) -> "Driver":
         from mapreduce.runners.driver import Driver
 
-        pid = os.getpid()
+        return Driver(_worker(os.getpid()), self._slots)
+
+    def _driver(self) -> "Driver":
+        key = os.getpid(), f"{self.name} {self._settings()}"
         with _creating:
-            if (pid, self._slots) not in _drivers:
-                _drivers[pid, self._slots] = Driver(_worker(pid), self._slots)
-            return _drivers[pid, self._slots]
+            if key not in _drivers:
+                _drivers[key] = self._new_driver()
+            return _drivers[key]
 
     def _driver_of(self, job_id: str) -> "Driver | None":
         """None for a job that has ended, or that another process runs."""
@@ -132,9 +152,9 @@ class LocalRunner(Runner):
         return next((driver for driver in ours if job_id in driver.jobs), None)
 
     def _spawn(self, folder: JobFolder, lock_descriptor: int) -> None:
-        arguments = map(str, (folder.path, lock_descriptor, self._slots))
+        arguments = self.name, json.dumps(self._settings()), folder.path.name, str(lock_descriptor)
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mapreduce.runners.driver", *arguments],
+            [sys.executable, "-P", "-m", "mapreduce.runners.detached", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
