@@ -1,0 +1,37 @@
+"""All that the job page shows. Its size is bounded, however large the job."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable
+
+from mapreduce.history import AttemptRecord, JobHistory
+from mapreduce.report.flow import Flow
+from mapreduce.report.timeline import Timeline
+
+MAX_PROBLEMS = 5
+
+
+class JobPage:
+    """`link` gives the address of an attempt's details, or nothing if there are none."""
+
+    def __init__(self, history: JobHistory, link: Callable[[AttemptRecord], str]) -> None:
+        self.history, self.status, self.link = history, history.status, link
+        self.timeline, self.flow = Timeline(history), Flow(history)
+        self.stage_names = {stage.stage: stage.name for stage in self.status.stages}
+        self.states = Counter(attempt.state for attempt in history.attempts)
+        self.backups = sum(attempt.backup for attempt in history.attempts)
+
+    def task_name(self, attempt: AttemptRecord) -> str:
+        round = f", round {attempt.round + 1}" if attempt.round else ""
+        return f"{self.stage_names.get(attempt.stage, '')} task {attempt.task}{round}".strip()
+
+    def problems(self) -> list[AttemptRecord]:
+        """One failed attempt for each message, unless the job's own failure already gives it."""
+        failure = self.status.failure
+        failed = {each.message: each for each in self.history.attempts if each.state == "failed"}
+        others = (each for each in failed.values() if not failure or each.id != failure.attempt_id)
+        return list(others)[:MAX_PROBLEMS]
+
+    def most_notable(self, count: int) -> list[AttemptRecord]:
+        chosen = heapq.nlargest(count, self.history.attempts, key=self.timeline.notability)
+        return sorted(chosen, key=lambda attempt: attempt.started_s)
