@@ -61,6 +61,7 @@ class LocalRunner(Runner):
 
     def submit(self, spec: JobSpec, bundle: bytes) -> str:
         from mapreduce.runners.storage import FsspecTree, check_output_is_safe
+        from mapreduce.urls import reaching
         from mapreduce.worker.staging import Staging
 
         job_id = self._archive.new_id()
@@ -68,7 +69,8 @@ class LocalRunner(Runner):
         check_output_is_safe(spec, files)
         staging = Staging(spec.output, job_id)
         if not spec.overwrite:
-            staging.check_free()
+            with reaching(spec.output):
+                staging.check_free()
         plan = plan_job(spec, files, self._slots)
         check_spec(spec, plan)
         self._check_ready()

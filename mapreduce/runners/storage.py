@@ -5,14 +5,15 @@ import posixpath
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from dfs.errors import InvalidError
 from mapreduce.protocol import InputFile, JobSpec
 from mapreduce.scheduler.inputs import HIDDEN_PREFIXES, Entry, check_output_spares_inputs
+from mapreduce.urls import open_url, reaching
 
 
 def local_url(path: str) -> str:
@@ -29,10 +30,9 @@ class FsspecTree:
 
     def stat(self, url: str) -> Entry | None:
         fs, path = _open(url)
-        try:
+        with reaching(url), suppress(FileNotFoundError, NotADirectoryError):
             return _disk_entry(path) if isinstance(fs, LocalFileSystem) else _entry(fs.info(path))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        return None
 
     def children(self, url: str) -> Iterator[Entry]:
         fs, path = _open(url)
@@ -41,7 +41,8 @@ class FsspecTree:
             paths = (os.path.join(path, name) for name in os.listdir(path))
             return (_disk_entry(p) for p in paths if os.path.isfile(p) or not _is_odd_hidden(p))
         # An object store may list a folder's own marker among its children.
-        infos = fs.ls(path, detail=True)
+        with reaching(url):
+            infos = fs.ls(path, detail=True)
         return (_entry(info) for info in infos if info["name"].rstrip("/") != path.rstrip("/"))
 
 
@@ -59,11 +60,7 @@ def check_output_is_safe(spec: JobSpec, files: list[InputFile]) -> None:
 
 
 def _open(url: str) -> tuple[Any, str]:
-    try:
-        url.encode()
-        fs, path = fsspec.url_to_fs(url)
-    except (ValueError, ImportError) as error:
-        raise InvalidError(f"{url!r} cannot be opened: {error}") from None
+    fs, path = open_url(url)
     if "memory" in fs.protocol:
         raise InvalidError(f"{url}: tasks run in other processes, which cannot see it. Use a file.")
     return fs, path
