@@ -1,1 +1,1 @@
-"""minidoop beside real Hadoop, Spark and madoop: `make bench`. docs/performance.md has the method."""
+"""minidoop beside real Hadoop, Spark and madoop. docs/performance.md has the method."""

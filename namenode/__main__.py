@@ -3,11 +3,12 @@
 from dfs.net.app import create_app
 from dfs.net.daemon import run_daemon, spawn
 from dfs.net.link import Link
-from dfs.net.namenode import new_id
+from dfs.net.namenode import NameNodeLink, new_id
 from dfs.net.server import Server
 from dfs.net.site import Site
 from namenode import routes
 from namenode.cluster import Cluster
+from namenode.dashboard import add_dashboard
 from namenode.files import Files
 from namenode.housekeeping import Housekeeping
 from namenode.jobs import JobService, add_job_routes
@@ -27,6 +28,7 @@ def serve(site: Site) -> None:
     add_webhdfs_routes(app, cluster, files)
     jobs = JobService(site.folder.path / "jobs", cluster, files)
     add_job_routes(app, jobs)
+    add_dashboard(app, cluster, jobs, NameNodeLink(url, token, settings.timing))
 
     spawn("clock", cluster.run_clock)
     spawn("housekeeping", Housekeeping(cluster, files).run)

@@ -50,7 +50,7 @@ class Dd(Local):
 
         def copy() -> None:
             copies = [subprocess.Popen([*words, f"of={self.folder}/{n}"]) for n in range(3)]
-            checks.require(not any([each.wait() for each in copies]), "dd failed")
+            checks.require([each.wait() for each in copies] == [0, 0, 0], "dd failed")
 
         seconds = timed(copy)
         for path in self.folder.iterdir():
