@@ -86,7 +86,7 @@ class Prepare(Struct, frozen=True, tag=True):
 
 class Run(Struct, frozen=True, tag=True):
     assignment: Assignment
-    peers: dict[str, str]  # each node's URL
+    peers: dict[str, str]  # the URL of this node, and of each that the attempt reads from
 
 
 class Stop(Struct, frozen=True, tag=True):
@@ -141,9 +141,3 @@ class GrantPartitions(Call[str], frozen=True):
     """Leave for a task on this host to read partitions in place. Replies with the folder."""
 
     job_id: JobId
-
-
-class SlowTasks(Call[None], frozen=True):
-    """For demonstrations: make the node's tasks `factor` times slower. 1 restores them."""
-
-    factor: Annotated[float, Meta(ge=1, le=1000)]

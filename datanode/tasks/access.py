@@ -8,7 +8,7 @@ from dfs.settings import Timing
 class Access(Struct, frozen=True):
     node: str
     replicas: str  # the node's folder of them
-    peers: dict[str, str]  # each node's URL, this one's included
+    peers: dict[str, str]  # the URL of this node, and of each that the attempt reads from
     namenode_url: str
     token: str
     timing: Timing

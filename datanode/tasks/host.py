@@ -14,7 +14,7 @@ from datanode.tasks.access import Access
 from dfs import paths
 from dfs.client import Client, FileReader, Upload
 from dfs.client.datanodes import OwnNode
-from dfs.errors import UnavailableError
+from dfs.errors import InvalidError, UnavailableError
 from dfs.net.namenode import NameNodeLink
 from dfs.wire import Address, Block, LocatedBlock
 from mapreduce.protocol import InputFile, OutputFile, Partition
@@ -39,7 +39,13 @@ class ClusterHost(Host):
     def open_input(self, file: InputFile) -> BinaryIO:
         path = dfs_path(file.url)
         if path is None:
-            return super().open_input(file)
+            try:
+                return super().open_input(file)
+            except FileNotFoundError:
+                raise InvalidError(
+                    f"{file.url}: {self._access.node} finds no such file. Input outside the DFS "
+                    "must look the same from every DataNode. Copy it in with `dfs put`."
+                ) from None
         blocks = [self._locate(block) for block in file.blocks]
         return cast(BinaryIO, FileReader(self._client.datanodes, path, blocks))
 

@@ -19,6 +19,7 @@ from dfs.net.app import answer
 from dfs.net.daemon import spawn
 from dfs.net.namenode import NameNodeLink
 from dfs.settings import Settings
+from dfs.wire import SlowTasks
 from mapreduce import wire
 from mapreduce.protocol import Interrupted
 from mapreduce.scheduler.core import job_of
@@ -44,7 +45,7 @@ class TaskService:
 
     def add_routes(self, app: Flask) -> None:
         answer(app, wire.GrantPartitions, lambda call: str(self._job_folder(call.job_id)))
-        answer(app, wire.SlowTasks, lambda call: self._worker.slow_down(call.factor))
+        answer(app, SlowTasks, lambda call: self._worker.slow_down(call.factor))
         app.get("/partitions/<attempt_id>/<int:offset>/<int:size_bytes>")(self._serve_partition)
 
     def start(self, url: str) -> None:
@@ -146,7 +147,8 @@ class TaskService:
             folder = self._folder / self._forgotten.get()
             dying = [files for files in self._reporter.unreported() if files.job_folder == folder]
             self._reporter.wait_until_reported(dying, timeout_s=5)
-            shutil.rmtree(folder, ignore_errors=True)
+            if folder.name not in self._jobs:  # a restarted NameNode may have brought it back
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _job_folder(self, job_id: str) -> Path:
         if job_id not in self._jobs:

@@ -78,7 +78,10 @@ def _blame_task(job: ScheduledJob, attempt: Attempt, fault: Fault | None = None)
         job.want(task)
         return
     times = f" {task.failures} times" if task.failures > 1 else ""
-    message = f"{task.name} failed{times}{describe_position(record.position)}: {record.message}"
+    # What no retry can cure may be this node's own, such as its Python or a package that it lacks.
+    node = f" on {record.node}" if fault and not fault.retry and len(job.nodes.by_id) > 1 else ""
+    where = describe_position(record.position)
+    message = f"{task.name} failed{times}{node}{where}: {record.message}"
     job.end("failed", JobFailure(message, fault, record.id, record.stage))
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from mapreduce.protocol import Crashed, Interrupted, Outcome, Position
+from mapreduce.protocol import Crashed, Interrupted, Outcome, Position, Succeeded
 from mapreduce.scheduler.events import Progress
 from mapreduce.worker.gauge import read_gauge
 from mapreduce.worker.orders import AttemptFiles, Order
@@ -49,6 +49,7 @@ class Worker:
         self._attempts: dict[str, _Attempt] = {}
         self._used_at = 0.0
         self._slowdown = 1.0
+        self._stopped = False  # by the throttle
         self._throttle: threading.Thread | None = None
 
     def warm(self) -> None:
@@ -114,6 +115,7 @@ class Worker:
 
     def _signal_attempts(self, number: int) -> None:
         with self._changed:
+            self._stopped = number == signal.SIGSTOP
             for attempt in self._attempts.values():
                 if attempt.pid:
                     kill_group(attempt.pid, number)
@@ -168,6 +170,8 @@ class Worker:
                     case Forked(attempt_id, pid):
                         with self._changed:
                             self._attempts[attempt_id].pid = pid
+                            if self._stopped:
+                                kill_group(pid, signal.SIGSTOP)
                     case Exited(attempt_id, code):
                         attempt = self._attempts[attempt_id]
                         self._end(attempt, _outcome(attempt.files, code))
@@ -183,6 +187,9 @@ class Worker:
 
     def _end(self, attempt: _Attempt, outcome: Outcome) -> None:
         shutil.rmtree(attempt.files.private, ignore_errors=True)
+        if not isinstance(outcome, Succeeded):
+            with suppress(OSError):
+                attempt.files.partitions.unlink()
         with self._changed:
             del self._attempts[attempt.files.attempt_id]
             self._used_at = time.monotonic()

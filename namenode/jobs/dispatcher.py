@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from itertools import chain
 from typing import assert_never
 
 from dfs.errors import UnavailableError
@@ -25,7 +26,7 @@ from mapreduce.scheduler.events import (
 from namenode.jobs.sessions import Session
 
 # While jobs run, polls are brief, so that a killed node is soon missed.
-BUSY_POLL_S = 0.25
+BUSY_POLL_S = 0.5
 IDLE_POLL_S = 5.0
 WORKING_STATES = ("live", "suspect", "decommissioning")
 
@@ -127,5 +128,7 @@ class Dispatcher:
         if job_id not in session.prepared:
             session.prepared.add(job_id)
             session.send(self._code[job_id])
-        peers = {node: peer.url for node, peer in self._sessions.items()}
-        session.send(wire.Run(launch.assignment, peers))
+        assignment = launch.assignment
+        reads = chain(assignment.reads, *assignment.broadcasts.values())
+        nodes = {launch.node, *(read.node for read in reads)} & self._sessions.keys()
+        session.send(wire.Run(assignment, {node: self._sessions[node].url for node in nodes}))

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from dfs.disk import Disk
+from dfs.errors import StorageError
 from mapreduce.history import JobHistory, JobStatus
 from mapreduce.wire import LogPiece
 from mapreduce.worker import AttemptFiles
@@ -19,10 +20,13 @@ class JobFolder:
 
     def save_bundle(self, bundle: bytes) -> None:
         disk = Disk()
-        disk.make_folder(self.path)
-        disk.write(self.path / "bundle", [bundle])
-        disk.sync(self.path / "bundle")
-        disk.sync(self.path)
+        try:
+            disk.make_folder(self.path)
+            disk.write(self.path / "bundle", [bundle])
+            disk.sync(self.path / "bundle")
+            disk.sync(self.path)
+        except OSError as error:
+            raise StorageError(f"The NameNode cannot store the job: {error}.") from None
 
     def bundle(self) -> bytes:
         return (self.path / "bundle").read_bytes()

@@ -5,6 +5,7 @@ CREATE TABLE jobs (
     ended INTEGER NOT NULL DEFAULT 0,
     epoch INTEGER NOT NULL DEFAULT 0,
     folder_bytes INTEGER NOT NULL DEFAULT 0,  -- of its code, history and logs, once it has ended
+    staged INTEGER NOT NULL,  -- it may have files beside an output outside the namespace
     status BLOB NOT NULL,
     spec BLOB NOT NULL,
     files BLOB,  -- its input as it stood at submission, until it ends

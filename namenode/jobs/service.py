@@ -189,8 +189,9 @@ class JobService:
                 self._dispatcher.submit(event, code)
 
     def _resume(self, jobs: list[OpenJob]) -> None:
-        while jobs and not self._cluster.is_writable:
+        while not self._cluster.is_writable:
             time.sleep(TICK_S)
+        self._chores.submit(self._store.discard_staged)
         deadline = time.monotonic() + REJOIN_S
         while jobs and not self._dispatcher.everyone_has_joined() and time.monotonic() < deadline:
             time.sleep(TICK_S)
@@ -253,6 +254,8 @@ class JobService:
         with self._lock:
             job.history = replace(history, status=job.stored.status)
             del self._open[job.stored.id]
-        self._store.discard_staged(job.stored)
+        with suppress(DfsError):  # the end of the next job makes up for it
+            self._store.discard_staged()
         job.closed.set()
-        self._store.prune()
+        with suppress(DfsError):
+            self._store.prune()

@@ -14,7 +14,7 @@ from dfs.net.namenode import new_id
 from mapreduce.history import JobHistory, JobStatus
 from mapreduce.protocol import InputFile, JobSpec
 from mapreduce.scheduler.events import Commit
-from mapreduce.wire import Submission
+from mapreduce.wire import Submission, dfs_path
 from namenode.cluster import Cluster
 from namenode.jobs import namespace
 from namenode.jobs.folders import JobFolder
@@ -106,9 +106,11 @@ class JobStore:
 
     def add(self, job: StoredJob, submission: Submission) -> None:
         def insert(transaction: Transaction) -> None:
-            row = (job.id, submission.key, encode(job.status), encode(job.spec), encode(job.files))
-            query = "INSERT INTO jobs (id, key, status, spec, files) VALUES (?, ?, ?, ?, ?)"
-            transaction.db.execute(query, row)
+            staged = dfs_path(job.spec.output) is None
+            transaction.db.execute(
+                "INSERT INTO jobs (id, key, staged, status, spec, files) VALUES (?, ?, ?, ?, ?, ?)",
+                (job.id, submission.key, staged, *map(encode, (job.status, job.spec, job.files))),
+            )
             namespace.pin_input(transaction, job.id, job.files)
 
         try:
@@ -119,7 +121,7 @@ class JobStore:
             raise
 
     def next_epoch(self, job: StoredJob) -> None:
-        self._cluster.change(lambda t: _update(t.db, job, epoch=job.epoch + 1))
+        self._set(job.id, epoch=job.epoch + 1)
         job.epoch += 1
 
     def publish(self, job: StoredJob, commit: Commit) -> None:
@@ -128,7 +130,7 @@ class JobStore:
         Outside it, the decision is recorded first, and a restart carries it through.
         """
         if staging := namespace.staging_of(job.spec, job.id):
-            self._cluster.change(lambda t: _update(t.db, job, publishing=encode(commit)))
+            self._set(job.id, publishing=encode(commit))
             job.publishing = commit
             overwrite, marker = job.spec.overwrite, job.spec.success_marker
             staging.publish(commit.outputs, overwrite=overwrite, success_marker=marker)
@@ -148,12 +150,15 @@ class JobStore:
         self._cluster.change(lambda t: _record_end(t, job, status, folder_bytes), frees_space=True)
         job.status = status
 
-    def discard_staged(self, job: StoredJob) -> None:
-        try:
-            if staging := namespace.staging_of(job.spec, job.id):
-                staging.discard()
-        except Exception as error:  # each kind of storage has errors of its own
-            log.warning("Cannot remove what %s staged beside its output: %s", job.id, error)
+    def discard_staged(self) -> None:
+        """Remove what jobs that have ended left beside their output."""
+        for job_id, spec in self._rows("SELECT id, spec FROM jobs WHERE ended AND staged"):
+            try:
+                if staging := namespace.staging_of(decode(spec, type=JobSpec), job_id):
+                    staging.discard()
+            except Exception as error:  # each kind of storage has errors of its own
+                log.warning("Cannot remove what %s staged beside its output: %s", job_id, error)
+            self._set(job_id, staged=False)
 
     def prune(self) -> None:
         """Forget the oldest jobs, once there are too many or their folders are too large."""
@@ -169,6 +174,9 @@ class JobStore:
         for (job_id,) in old:
             self.folder(job_id).remove()
 
+    def _set(self, job_id: str, **columns: object) -> None:
+        self._cluster.change(lambda t: _update(t.db, job_id, **columns))
+
     def _save_history(self, history: JobHistory) -> int:
         """Returns the size of the job's folder. A full disk costs the history, not the job."""
         folder = self.folder(history.status.id)
@@ -180,11 +188,11 @@ class JobStore:
 
 def _record_end(transaction: Transaction, job: StoredJob, status: JobStatus, size: int) -> None:
     cleared = {"files": None, "publishing": None}
-    _update(transaction.db, job, ended=1, status=encode(status), folder_bytes=size, **cleared)
+    _update(transaction.db, job.id, ended=1, status=encode(status), folder_bytes=size, **cleared)
     references.unpin(transaction, job.id)
     references.drop_upload(transaction, job.upload)
 
 
-def _update(db: sqlite3.Connection, job: StoredJob, **columns: object) -> None:
+def _update(db: sqlite3.Connection, job_id: str, **columns: object) -> None:
     assignments = ", ".join(f"{name} = ?" for name in columns)
-    db.execute(f"UPDATE jobs SET {assignments} WHERE id = ?", [*columns.values(), job.id])
+    db.execute(f"UPDATE jobs SET {assignments} WHERE id = ?", [*columns.values(), job_id])
