@@ -25,6 +25,12 @@ def mapper(offset, line):
 def reducer(word, counts):
     yield word, sum(counts)
 """
+WHERE_JOB = """
+import pathlib, yaml
+
+def mapper(offset, line):
+    yield line, yaml.safe_load(pathlib.Path({disk!r}, "daemon.yaml").read_text())["id"]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +59,20 @@ def test_a_file_reads_back_and_has_replicas_in_both_racks(hosts, text):
         assert nodes & {"n1", "n2"} and nodes & {"n3", "n4"}
 
 
-def test_a_job_runs_where_its_blocks_are(hosts, text):
+def test_a_job_shuffles_between_hosts(hosts, text):
     counters = hosts.json("mapreduce", "run", "wordcount", "/text.txt", "/counts")["counters"]
-    assert counters["local_map_tasks"] == counters["map_tasks"] > 1
+    assert counters["map_tasks"] > 1
     assert counts_in(hosts, "/counts") == Counter(text.split())
+
+
+@pytest.mark.parametrize("name", ["a", "b", "c"])
+def test_a_map_runs_on_the_one_host_that_holds_its_block(hosts, name):
+    (hosts.folders / "desk/line.txt").write_text("tea\n")
+    (hosts.folders / "desk/where.py").write_text(WHERE_JOB.format(disk=str(hosts.disk)))
+    hosts.run("dfs", "put", "--replication", "1", "line.txt", f"/{name}")
+    (holder,) = hosts.json("dfs", "blocks", f"/{name}")[0]["datanodes"]
+    hosts.run("mapreduce", "run", "where.py", f"/{name}", f"/{name}.out")
+    assert hosts.run("dfs", "cat", f"/{name}.out/part-00000") == f"tea\t{holder}\n"
 
 
 def test_a_job_outlives_a_partition_and_the_host_rejoins(hosts, text):
