@@ -1,0 +1,1 @@
+"""Running a user's script inside a task: its command, surroundings, pipes and stderr."""
