@@ -106,6 +106,9 @@ class Store:
             if error.errno == errno.EIO:  # being out of descriptors, say, proves nothing
                 self._distrust(held)
         else:
+            with self._names:
+                if self.ledger.get(block_id) == held:  # a crash can leave what this one replaced
+                    self._discard([self._corrupt / block_id])
             return block.size_bytes
         return 0
 

@@ -115,11 +115,9 @@ class Database:
         query = "SELECT reply, error FROM results WHERE request = ?"
         if row := db.execute(query, [write.request_id]).fetchone():
             reply, kind = msgspec.json.decode(row[0]), row[1]
-            return (
-                (None, DfsError.by_name.get(kind, DfsError)(reply))
-                if kind
-                else (transaction, reply)
-            )
+            if kind:
+                return None, DfsError.by_name.get(kind, DfsError)(reply)
+            return transaction, reply
         if self.is_full and not write.frees_space:
             return None, self._full_error()
         db.execute("SAVEPOINT change")

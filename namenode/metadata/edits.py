@@ -121,8 +121,9 @@ def _insert(
     inode = transaction.db.execute(
         """INSERT INTO inodes (parent, name, is_directory, replication, block_size_bytes,
             modified_ms, accessed_ms, owner, group_name, permission)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'supergroup', ?)""",
-        (parent, name, *layout, now_ms, now_ms, owner or default_owner(), permission),
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?,
+            coalesce((SELECT group_name FROM inodes WHERE id = ?), 'supergroup'), ?)""",
+        (parent, name, *layout, now_ms, now_ms, owner or default_owner(), parent, permission),
     ).lastrowid
     assert inode
     _touch(transaction, parent)
