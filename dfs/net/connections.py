@@ -16,7 +16,7 @@ from dfs.net.exchange import Exchange
 log = logging.getLogger(__name__)
 
 # Each long poll and each transfer holds a thread, and heartbeats must still find one.
-THREADS = 256
+THREADS = 2048
 # A busy client sends its next request within this time, and then keeps its thread.
 LINGER_MS = 2
 

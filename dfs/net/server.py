@@ -11,7 +11,7 @@ from cheroot import wsgi
 from flask import Flask
 
 from dfs.errors import InvalidError
-from dfs.net.connections import Connection, Threads
+from dfs.net.connections import THREADS, Connection, Threads
 from dfs.net.exchange import ENVIRON_KEY
 from dfs.net.site import Site
 
@@ -50,7 +50,7 @@ class Server(wsgi.Server):
         )
         self._site, self.tls = site, site.tls
         self.gateway, self.requests = _Gateway, Threads()
-        self.keep_alive_conn_limit = 512
+        self.keep_alive_conn_limit = THREADS
         self.max_request_header_size = 64 << 10
 
     def listen(self) -> str:
