@@ -25,11 +25,17 @@ class JobPage:
         round = f", round {attempt.round + 1}" if attempt.round else ""
         return f"{self.stage_names.get(attempt.stage, '')} task {attempt.task}{round}".strip()
 
+    def stage_title(self, stage: int) -> str:
+        rounds = sum(each.stage == stage for each in self.status.stages)
+        return self.stage_names[stage] + (f", over {rounds:,} rounds" if rounds > 1 else "")
+
     def problems(self) -> list[AttemptRecord]:
         """One failed attempt for each message, unless the job's own failure already gives it."""
         failure = self.status.failure
         failed = {each.message: each for each in self.history.attempts if each.state == "failed"}
-        others = (each for each in failed.values() if not failure or each.id != failure.attempt_id)
+        others = (
+            each for each in failed.values() if not failure or each.message not in failure.message
+        )
         return list(others)[:MAX_PROBLEMS]
 
     def most_notable(self, count: int) -> list[AttemptRecord]:

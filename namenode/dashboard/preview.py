@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dfs import wire
 from dfs.client.datanodes import DataNodes
 from dfs.client.reading import FileReader
-from dfs.errors import UnavailableError
+from dfs.errors import IsDirectoryError, UnavailableError
 from namenode.dashboard.sources import Sources
 from namenode.metadata import tree
 
@@ -30,6 +30,8 @@ class Preview:
 def read_preview(sources: Sources, path: str) -> Preview:
     with sources.cluster.database.read() as db:
         file = tree.get(db, path)
+        if file.is_directory:
+            raise IsDirectoryError(f"{file.path}: Is a directory")
         query = """SELECT id, size_bytes, checksum FROM blocks WHERE inode = ? AND offset_bytes < ?
             ORDER BY offset_bytes LIMIT ?"""
         rows = db.execute(query, [file.id, PREVIEW_BYTES, MAX_BLOCKS]).fetchall()
