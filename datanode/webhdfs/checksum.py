@@ -26,7 +26,7 @@ def hdfs_checksum(reader: FileReader, block_size_bytes: int) -> dict[str, object
     packed = struct.pack(">iq16s", bytes_per_crc, crcs_per_block, digest)
     return {
         "algorithm": f"MD5-of-{crcs_per_block}MD5-of-{bytes_per_crc}{crc_name}",
-        "bytes": packed.hex(),
+        "bytes": packed.ljust(32, b"\0").hex(),  # its whole buffer again
         "length": len(packed),
     }
 

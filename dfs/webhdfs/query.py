@@ -73,7 +73,7 @@ class Query:
             raise self.refuse(name, "a name of up to 255 printable characters, without `/`")
         return given or None
 
-    def byte_range(self, size_bytes: int) -> range:
+    def byte_range(self, size_bytes: int = MAX_NUMBER) -> range:
         """What `offset` and `length` select from a file of this size."""
         start, length = self.number("offset") or 0, self.number("length")
         return range(start, size_bytes if length is None else min(start + length, size_bytes))

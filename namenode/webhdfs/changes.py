@@ -6,7 +6,7 @@ HDFS answers many a refusal with `{"boolean": false}` and no error, and clients 
 from typing import Any
 
 from dfs import paths, wire
-from dfs.errors import ExistsError, InvalidError, NotDirectoryError, NotFoundError
+from dfs.errors import DfsError, ExistsError, InvalidError, NotDirectoryError, NotFoundError
 from dfs.webhdfs.query import Query
 from namenode.cluster import Cluster
 from namenode.files import Files
@@ -34,7 +34,8 @@ class Changes:
             raise query.refuse("destination", "an absolute path")
         source, target = query.path, paths.normalize(query.text("destination"))
         if options := query.text("renameoptions").upper():
-            self._files.rename(wire.Rename(source, target, overwrite="OVERWRITE" in options))
+            call = wire.Rename(source, target, overwrite="OVERWRITE" in options)
+            self._cluster.change(lambda t: _rename_exactly(t, call))
             return None
         try:
             return {"boolean": self._cluster.change(lambda t: _move(t, source, target))}
@@ -84,6 +85,23 @@ def _move(transaction: Transaction, source: str, target: str) -> bool:
         return False
     edits.rename(transaction, wire.Rename(source, target))
     return True
+
+
+def _rename_exactly(transaction: Transaction, call: wire.Rename) -> None:
+    """Like rename(2): a file may replace a file, and a directory an empty directory."""
+    db = transaction.db
+    source, existing = tree.get(db, call.source), tree.find(db, call.target)
+    if call.source == call.target:
+        raise ExistsError(f"{call.source}: the source and the destination are the same")
+    if call.source == "/" or call.target.startswith(f"{call.source}/"):
+        raise DfsError(f"{call.source}: {call.target} is a subdirectory of itself")
+    if existing and existing.is_directory != source.is_directory:
+        raise DfsError(f"{call.source} and {call.target} must both be files, or both directories")
+    if existing and existing.is_directory and call.overwrite:
+        if tree.has_children(db, existing):
+            raise DfsError(f"{call.target}: Directory is not empty")
+        edits.detach(transaction, existing.id, edits.DOOMED)
+    edits.rename(transaction, call)
 
 
 def _set_on_file(transaction: Transaction, call: wire.SetAttributes) -> bool:

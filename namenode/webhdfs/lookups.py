@@ -102,11 +102,11 @@ def locate_range(
     cluster: Cluster, query: Query
 ) -> tuple[wire.FileStatus, dict[int, wire.LocatedBlock]]:
     """A file, and the blocks that the query's range touches, by their offsets."""
+    wanted = query.byte_range()
     with cluster.database.read() as db:
         status = tree.get(db, query.path)
         failures.require_file(status)
         blocks = tree.blocks_of(db, status)
-    wanted = query.byte_range(status.size_bytes)
     offsets = itertools.accumulate((block.size_bytes for block in blocks), initial=0)
     touched = {
         offset: block
