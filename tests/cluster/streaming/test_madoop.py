@@ -8,12 +8,13 @@ from pathlib import Path
 import fsspec
 import pytest
 
-AWK = '#!/usr/bin/awk -f\nBEGIN { FS = OFS = "\\t" }\n'
+AWK = '#!/usr/bin/awk -f\nBEGIN { FS = OFS = "\\t"; ARGC = 1 }\n'
 # An inverted index in five jobs: each script pair, and whether it partitions by document.
 PIPELINE = [
     (
         '{ n = split(tolower($2), words, " "); for (i = 1; i <= n; i++) print words[i] " " $1, 1 }',
-        "NR > 1 && $1 != key { print key, n; n = 0 } { key = $1; n++ } END { if (NR) print key, n }",
+        "NR > 1 && $1 != key { print key, n; n = 0 }\n"
+        "{ key = $1; n++ } END { if (NR) print key, n }",
     ),
     (
         '{ split($1, part, " "); print part[1], part[2], $2 }',
