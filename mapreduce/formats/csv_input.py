@@ -1,21 +1,21 @@
 """Reading CSV and TSV."""
 
 import csv
-import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from itertools import islice, repeat, tee
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import chain, islice, repeat, tee
+from operator import contains
+from string import whitespace
+from typing import Any, NamedTuple
 
 from dfs.errors import InvalidError
 from mapreduce.formats.base import END_OF_FILE, MAX_RECORD_BYTES, FormatError, Piece, Source, refuse
 from mapreduce.formats.csv_records import RecordFinder, Records, Scan
 from mapreduce.formats.decoding import TextFormat
-from mapreduce.formats.splitting import OVERRUN_BYTES
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from mapreduce.formats.splitting import OVERRUN_BYTES, Chunk
+from mapreduce.formats.tables import ListsPiece, TablePiece
 
 USUAL_DELIMITERS = ",;\t|"
 
@@ -30,34 +30,6 @@ def check_delimiter(delimiter: str) -> None:
 class Header(NamedTuple):
     names: list[str] | None
     last_offset: int  # the records up to this one are not data
-
-
-@dataclass(frozen=True)
-class RowsPiece(Piece):
-    offsets: Sequence[int]
-    rows: list[list[Any]]
-    names: list[str] | None
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def keys(self) -> Sequence[Any]:
-        return self.offsets
-
-    def values(self) -> Sequence[Any]:
-        if self.names is None:
-            return self.rows
-        return list(map(dict, map(zip, repeat(self.names), self.rows)))
-
-    def batch(self) -> "pa.RecordBatch":
-        from mapreduce.formats.columns import batch_of
-
-        if self.names is None:
-            return batch_of(["fields"], [self.rows])
-        return batch_of(self.names, zip(*self.rows, strict=True))
-
-    def position(self, index: int) -> int:
-        return self.offsets[index]
 
 
 @dataclass(frozen=True)
@@ -105,6 +77,8 @@ class Csv(TextFormat):
         if header is None:
             return
         for offsets, raws in records:
+            first = bisect_right(offsets, header.last_offset)
+            offsets, raws = offsets[first:], raws[first:]
             piece = self._parse_all(offsets, raws, header) or self._parse_each(
                 offsets, raws, header, source
             )
@@ -118,7 +92,7 @@ class Csv(TextFormat):
     def _records(self, source: Source) -> Iterator[Records]:
         if self.quoted:
             return self._finder.records(source)
-        return ((chunk.offsets, chunk.raw.splitlines()) for chunk in self.chunks(source))
+        return ((chunk.offsets, chunk.raw.splitlines(True)) for chunk in self.chunks(source))
 
     def _reader(self, texts: Iterable[str]) -> Iterator[list[Any]]:
         return csv.reader(
@@ -130,8 +104,9 @@ class Csv(TextFormat):
         )
 
     @property
-    def _is_blank(self) -> Callable[[bytes], object]:
-        return re.compile(rb"[\s%b]*" % re.escape(self.delimiter.encode())).fullmatch
+    def _filler(self) -> bytes:
+        """What blank rows are made of."""
+        return (whitespace + self.delimiter).encode()
 
     def _header(self, top: Iterator[Records], source: Source) -> Header | None:
         """None if the file ends first. A bad header is never skipped."""
@@ -140,7 +115,7 @@ class Csv(TextFormat):
         names = None if self.columns is None else list(self.columns)
         if self.header:
             for offset, raw in records:
-                if not self._is_blank(raw):
+                if raw.strip(self._filler):
                     last_offset = offset
                     names = names or self._names(raw, offset, source)
                     break
@@ -179,29 +154,49 @@ class Csv(TextFormat):
 
     def _parse_all(self, offsets: list[int], raws: list[bytes], header: Header) -> Piece | None:
         """The usual case, without a Python call per record. None if any needs a closer look."""
-        if offsets[0] <= header.last_offset or any(map(self._is_blank, raws)):
+        names = header.names
+        if not raws or not all(map(bytes.strip, raws, repeat(self._filler))):
             return None
-        texts = map(bytes.decode, raws, repeat(self.chunk_encoding), repeat(self.errors))
         try:
-            rows = list(self._reader(texts))
-            if header.names and (
-                set(map(len, rows)) != {len(header.names)} or header.names in rows
-            ):
+            if not names:
+                return ListsPiece(offsets, list(self._rows(raws)), offsets)
+            columns = self._columns(raws, len(names))
+            if not columns or all(map(contains, columns, names)):  # perhaps a second header
                 return None
             for index, convert in self._converters(header):
-                for row in rows:
-                    row[index] = convert(row[index]) if row[index] else None
+                columns[index] = [convert(cell) if cell else None for cell in columns[index]]
         except (csv.Error, ValueError, ArithmeticError):
             return None
-        return RowsPiece(offsets, rows, header.names)
+        return TablePiece(offsets, names, columns)
+
+    def _rows(self, raws: list[bytes]) -> Iterator[list[Any]]:
+        return self._reader(
+            map(bytes.decode, raws, repeat(self.chunk_encoding), repeat(self.errors))
+        )
+
+    def _columns(self, raws: list[bytes], width: int) -> list[Sequence[Any]] | None:
+        """None unless every record has `width` fields."""
+        data = b"".join(raws)
+        if self.skip_spaces or (self.quoted and b'"' in data):
+            rows = list(self._rows(raws))
+            if set(map(len, rows)) != {width}:
+                return None
+            cells = list(chain.from_iterable(rows))
+            return [cells[index::width] for index in range(width)]
+        # Each line end becomes a cell of its own, which shows whether the rows line up.
+        text = self.decode(Chunk(0, data).data).replace("\n", f"{self.delimiter}\n{self.delimiter}")
+        cells = text.split(self.delimiter)[:-1]
+        if cells[width :: width + 1] != ["\n"] * len(raws):
+            return None
+        return [cells[index :: width + 1] for index in range(width)]
 
     def _parse_each(
         self, offsets: list[int], raws: list[bytes], header: Header, source: Source
     ) -> Piece:
         kept, rows = [], []
-        is_blank, converters = self._is_blank, self._converters(header)
+        filler, converters = self._filler, self._converters(header)
         for offset, raw in zip(offsets, raws, strict=True):
-            if offset <= header.last_offset or is_blank(raw):
+            if not raw.strip(filler):
                 continue
             if (row := self._row(raw, offset, source)) is None:
                 continue
@@ -210,7 +205,9 @@ class Csv(TextFormat):
             else:
                 kept.append(offset)
                 rows.append(row)
-        return RowsPiece(kept, rows, header.names)
+        if header.names:
+            return TablePiece(kept, header.names, list(zip(*rows, strict=True)))
+        return ListsPiece(kept, rows, kept)
 
     def _converters(self, header: Header) -> list[tuple[int, Callable[[str], Any]]]:
         names = header.names or []

@@ -3,13 +3,14 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import repeat
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from mapreduce.formats.base import OutputFormat, Pair, Writer, read_pairs
 from mapreduce.formats.csv_input import Csv, check_delimiter
 from mapreduce.formats.rows import Layout, pair_of
-from mapreduce.formats.text import encode, text_of
+from mapreduce.formats.text import encode, plain_texts, text_of
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,18 @@ class CsvWriter(Writer):
             self.layout = Layout(keys[0], values[0], self.options.columns)
             if self.options.columns is None:
                 self._write_header(self.layout.names)
-        rows = list(zip(*map(_cells, self.layout.columns(keys, values)), strict=True))
-        lines = self._lines(rows)
-        filler = self.options.delimiter + " \t\v\f"
-        for index, line in enumerate(lines):
-            # Without quotes, a reader would take these for a blank row or a second header.
-            if line == self.header_line or not line.strip(filler):
-                [lines[index]] = self._lines([rows[index]], quote_all=True)
+        columns, delimiter = self.layout.columns(keys, values), self.options.delimiter
+        texts = [plain_texts(column, [delimiter, '"', "\n", "\r"]) for column in columns]
+        if all(texts):
+            lines = list(map(delimiter.join, zip(*filter(None, texts), strict=True)))
+        else:
+            lines = self._lines(zip(*map(_cells, columns), strict=True))
+        # Without quotes, a reader would take some rows for a blank one or a second header.
+        filler = delimiter + " \t\v\f"
+        if self.header_line in lines or not all(map(str.strip, lines, repeat(filler))):
+            for index, row in enumerate(zip(*map(_cells, columns), strict=True)):
+                if lines[index] == self.header_line or not lines[index].strip(filler):
+                    [lines[index]] = self._lines([row], quote_all=True)
         self.file.write(encode("\n".join(lines) + "\n"))
 
     def _write_header(self, names: Sequence[str]) -> None:

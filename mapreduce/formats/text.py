@@ -69,8 +69,8 @@ class TextWriter(Writer):
         self.key_marks = [*self.value_marks, self.separator[0]]
 
     def write(self, keys: Sequence[Any], values: Sequence[Any]) -> None:
-        key_texts = _plain_texts(keys, self.key_marks)
-        value_texts = _plain_texts(values, self.value_marks)
+        key_texts = plain_texts(keys, self.key_marks)
+        value_texts = plain_texts(values, self.value_marks)
         if key_texts is None or value_texts is None:
             text = "".join(map(self._line, keys, values))
         else:
@@ -117,7 +117,7 @@ class TextWriter(Writer):
         return line + "\n"
 
 
-def _plain_texts(items: Sequence[Any], marks: list[str]) -> Sequence[str] | None:
+def plain_texts(items: Sequence[Any], marks: list[str]) -> Sequence[str] | None:
     """The items as text, or None if any needs a closer look."""
     try:
         joined = "".join(items)

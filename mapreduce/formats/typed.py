@@ -1,7 +1,8 @@
 """A lossless format for passing records from one job to the next.
 
-A file is a series of blocks: a tag, a CRC-32 and a run of pickled pairs. Line ends within a block
-are escaped and one follows it, so the file splits, compresses and concatenates just as text does.
+A file is a series of blocks: a tag, a CRC-32, a run of pickled pairs, and a byte that says whether
+they are all of built-in types. Line ends within a block are escaped and one follows it, so the file
+splits, compresses and concatenates just as text does.
 """
 
 import io
@@ -29,6 +30,7 @@ TAG = b"minidoop-typed-1 "
 CRC_BYTES = 4
 BLOCK_BYTES = 64 << 10
 PROTOCOL = 5
+BUILTINS_ONLY, ANY_TYPES = b"b", b"a"
 ESCAPES = ((b"\x1b", b"\x1b0"), (b"\n", b"\x1b1"), (b"\r", b"\x1b2"))
 
 # Loading a pickle may call whatever it names. These only build data.
@@ -66,11 +68,13 @@ class Typed(InputFormat):
                 f"{place}: this is damaged, or not typed data. "
                 'Give the output of a job with output_format = "typed".'
             )
-        stream = io.BufferedReader(io.BytesIO(pickles), 512)
+        stream = io.BufferedReader(io.BytesIO(pickles[:-1]), 512)
         unpickler = pickle.Unpickler if self.trusted else _PlainUnpickler
+        # Pickles of built-in types have no memo, so they can share an unpickler, which is faster.
+        shared = unpickler(stream) if pickles.endswith(BUILTINS_ONLY) else None
         try:
             while stream.peek(1):
-                yield unpickler(stream).load()
+                yield (shared or unpickler(stream)).load()
         except (pickle.UnpicklingError, ImportError, AttributeError) as error:
             raise FormatError(f"{place}: cannot load a record: {error}") from None
 
@@ -111,6 +115,7 @@ class TypedWriter(Writer):
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
         self.block = io.BytesIO()
+        self.contents = BUILTINS_ONLY
 
     def write(self, keys: Sequence[Any], values: Sequence[Any]) -> None:
         dump, tell = _BuiltinPickler(self.block).dump, self.block.tell
@@ -120,6 +125,7 @@ class TypedWriter(Writer):
                 dump(pair)
             except (ValueError, RecursionError):  # another type, or a cycle
                 self._cut_to(size)
+                self.contents = ANY_TYPES
                 self.block.write(_pickle_anything(pair))
                 dump = _BuiltinPickler(self.block).dump
             if (size := tell()) >= BLOCK_BYTES:
@@ -129,6 +135,7 @@ class TypedWriter(Writer):
     def finish(self) -> None:
         if not (pickles := self.block.getvalue()):
             return
+        pickles, self.contents = pickles + self.contents, BUILTINS_ONLY
         block = _crc(pickles) + pickles
         for plain, escaped in ESCAPES:
             block = block.replace(plain, escaped)
