@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from dfs import terminal
+from dfs.errors import NoClusterError
 from mapreduce.cli import options
 from mapreduce.cli.follow import follow
 from mapreduce.cli.views import show_traceback
@@ -25,6 +26,7 @@ from mapreduce.runners.base import Runner
 @options.errors
 @click.option("--input-format", metavar="NAME", help="Such as lines, csv, jsonl or parquet.")
 @click.option("--output-format", metavar="NAME", help="Such as text, csv, jsonl or parquet.")
+@click.option("--compression", metavar="NAME", help="Of the output: gzip, bzip2, xz or zstd.")
 @click.option("--file", "files", metavar="PATH", multiple=True, help="Ship a local side file.")
 @click.option(
     "--split-size", "split_bytes", metavar="SIZE", callback=options.size, help="Input per map task."
@@ -72,9 +74,14 @@ def run(
     except JobFileError as error:
         show_traceback(str(error))
         return 1
-    handle = job.submit(
-        list(inputs), output, runner=place, params=params, files=list(files) or None, **settings
-    )
+    try:
+        handle = job.submit(
+            list(inputs), output, runner=place, params=params, files=list(files) or None, **settings
+        )
+    except NoClusterError as error:
+        if runner != "cluster":
+            raise
+        raise NoClusterError(f"{error} Or pass `-r local` to use files on disk.") from None
     if not no_wait:
         return follow(handle, as_json)
     if as_json:
