@@ -92,6 +92,12 @@ class LazyGroup(click.Group):
         command: click.Command = getattr(importlib.import_module(module), attribute)
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which reads as a failure
+            ctx.exit(128 + signal.SIGPIPE)
+
 
 def describe(error: BaseException) -> str:
     """An error's message, without Python's `[Errno 2]`."""
@@ -113,8 +119,6 @@ def invoke(
         finally:
             sys.stdout.flush()
     except SystemExit as stop:
-        if isinstance(stop.__context__, BrokenPipeError):  # click turns this into an exit
-            return 128 + signal.SIGPIPE
         if not isinstance(stop.code, int | None):
             raise
         return stop.code or 0

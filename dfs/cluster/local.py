@@ -10,6 +10,7 @@ from dfs.client import Client
 from dfs.cluster.faults import corrupt_replica, slow_tasks
 from dfs.cluster.launcher import Launcher
 from dfs.cluster.processes import Lifeline
+from dfs.errors import InvalidError
 from dfs.home import Home
 from dfs.settings import make_settings
 
@@ -39,6 +40,8 @@ class LocalCluster:
         return f"LocalCluster(home={str(self.home.path)!r})"
 
     def __enter__(self) -> Self:
+        if self.home.any_running():  # leaving the block would stop it
+            raise InvalidError(f"A cluster is already running in {self.home.path}. Stop it first.")
         try:
             return self.start()
         except BaseException:

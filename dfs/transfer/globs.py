@@ -18,11 +18,11 @@ def expand(store: Store, pattern: str) -> list[Entry]:
     """What a pattern matches, by name. A name that exists as typed is not read as a glob."""
     if typed := store.look_up([pattern])[0]:
         return [typed]
-    found = {entry for each in _alternatives(pattern) for entry in _match(store, each)}
+    found = {entry for each in alternatives(pattern) for entry in _match(store, each)}
     return sorted(found, key=lambda entry: entry.path.split("/"))
 
 
-def _alternatives(pattern: str) -> list[str]:
+def alternatives(pattern: str) -> list[str]:
     waiting, done = [pattern], []
     while waiting:
         text = waiting.pop()

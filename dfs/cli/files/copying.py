@@ -93,7 +93,7 @@ def getmerge(
 ) -> None:
     """Join the files of a folder, by name, into one local file, URL or stdout (-)."""
     end = on_disk(target)
-    if not ends.is_endless(end) and (existing := end.store.look_up([end.path])[0]):
+    if not end.is_stream and (existing := end.store.look_up([end.path])[0]):
         if existing.is_directory:
             raise IsDirectoryError(f"{target}: Is a directory")
         if not force:
@@ -104,7 +104,7 @@ def getmerge(
             entries = store.children(top.path) if top.is_directory else [top]
             files = [e for e in entries if not e.is_directory and (e.size_bytes or not skip_empty)]
             parts.append((store, files))
-    with Meter(_total(parts), quiet=ends.is_endless(end)) as meter:
+    with Meter(_total(parts), quiet=end.is_stream) as meter:
         pieces = meter.count(_concatenate(parts, b"\n" if newline else b""))
         end.store.write([(end.path, pieces)], overwrite=force)
 
@@ -113,7 +113,7 @@ def _copy(sources: Iterable[End], target: End, is_folder: bool, force: bool) -> 
     found = ends.find_sources(sources)
     groups = ends.plan_copies(found, target, is_folder=is_folder, overwrite=force)
     total_bytes = sum(entry.size_bytes for _, plan in groups for entry, _ in plan)
-    with Meter(total_bytes, quiet=ends.is_endless(target)) as meter:
+    with Meter(total_bytes, quiet=target.is_stream) as meter:
         for store, plan in groups:
             copy(store, target.store, plan, overwrite=force, watch=lambda *f: meter.count(f[-1]))
 

@@ -4,7 +4,10 @@ import os
 import posixpath
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, BinaryIO, NamedTuple
+
+import click
 
 from dfs.cli.failures import carrying_on
 from dfs.cli.files.arguments import URL, expand, locate
@@ -22,22 +25,38 @@ class End(NamedTuple):
     store: Store
     path: str
 
+    @property
+    def is_stream(self) -> bool:
+        return isinstance(self.store, StreamStore)
 
-class StdioStore(LocalStore):
-    """Holds one file, `-`, which reads stdin and writes stdout."""
 
+class StreamStore(LocalStore):
+    """A pipe or a device, such as /dev/null. It takes one file after another."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def write(self, files: Iterable[tuple[str, Pieces]], *, overwrite: bool) -> None:
+        for _, pieces in files:
+            self._output.writelines(pieces)
+
+    @cached_property
+    def _output(self) -> BinaryIO:
+        """Opened once, since a pipe's reader leaves when it is closed."""
+        if self._path == STDIO:
+            return sys.stdout.buffer
+        return click.get_current_context().with_resource(open(self._path, "wb"))
+
+
+class StdioStore(StreamStore):
     def look_up(self, many: list[str]) -> list[Entry | None]:
         return [Entry(STDIO, False, 0) for _ in many]
 
     def read(self, many: list[str]) -> Iterator[Pieces]:
         return (iter(lambda: sys.stdin.buffer.read(CHUNK_BYTES), b"") for _ in many)
 
-    def write(self, files: Iterable[tuple[str, Pieces]], *, overwrite: bool) -> None:
-        for _, pieces in files:
-            sys.stdout.buffer.writelines(pieces)
 
-
-_LOCAL, _STDIO = LocalStore(), StdioStore()
+_LOCAL = LocalStore()
 
 
 def on_disk(text: str, **layout: Any) -> End:
@@ -50,7 +69,10 @@ def on_disk(text: str, **layout: Any) -> End:
 
         store = RemoteStore(text)
         return End(store, store.path)
-    return End(_STDIO if text == STDIO else _LOCAL, text.removeprefix("file://"))
+    if text == STDIO:
+        return End(StdioStore(text), text)
+    path = text.removeprefix("file://")
+    return End(StreamStore(path) if is_stream(path) else _LOCAL, path)
 
 
 def in_dfs(text: str, **layout: Any) -> End:
@@ -69,16 +91,11 @@ def find_sources(ends: Iterable[End]) -> list[tuple[Store, Entry]]:
     return found
 
 
-def is_endless(end: End) -> bool:
-    """Whether it takes one file after another, as stdout and /dev/null do."""
-    return end.store is _STDIO or (end.store is _LOCAL and is_stream(end.path))
-
-
 def plan_copies(
     sources: list[tuple[Store, Entry]], target: End, *, is_folder: bool, overwrite: bool
 ) -> list[tuple[Store, Plan]]:
     """A source that would clash with anything is reported and left out, whole."""
-    if is_endless(target):
+    if target.is_stream:
         return _group(sources, [[_as_stream(entry, target.path)] for _, entry in sources])
     existing = target.store.look_up([target.path])[0]
     is_folder = is_folder or len(sources) > 1 or bool(existing and existing.is_directory)
@@ -106,7 +123,7 @@ def plan_copies(
 
 
 def _plan_tree(store: Store, top: Entry, target: str, is_folder: bool) -> Plan:
-    if is_folder and store is _STDIO:
+    if is_folder and isinstance(store, StdioStore):
         raise InvalidError(f"{target}: stdin has no name. Give the path of the new file.")
     name = posixpath.basename(top.path.rstrip("/"))
     if is_folder and name not in ("", ".", ".."):  # as with `cp`, `.` stands for its contents

@@ -17,9 +17,7 @@ from dfs.client import Client
 
 
 @click.command()
-@click.option(
-    "-s", "--summary", is_flag=True, help="One line for a folder, not one for each entry."
-)
+@click.option("-s", "--summary", is_flag=True, help="Only the total of each PATH.")
 @human_option
 @json_option
 @paths_argument(required=False)
