@@ -14,6 +14,8 @@ from dfs.wire import NodeState
 from mapreduce.history import JobState
 from namenode.dashboard.sources import Sources
 
+GONE = ("dead", "decommissioned")
+
 
 def scrape(sources: Sources) -> Response:
     registry = CollectorRegistry()
@@ -49,7 +51,7 @@ class _ClusterCollector(Collector):
         counts = {state: states[state] for state in get_args(NodeState)}
         yield _gauge("datanodes", "DataNodes by state.", "state", counts)
         for name, meaning, values in [
-            ("up", "1 unless the DataNode is dead.", {n.id: n.state != "dead" for n in nodes}),
+            ("up", "0 once it has left.", {n.id: n.state not in GONE for n in nodes}),
             ("replicas", "Replicas held.", {n.id: n.replicas for n in nodes}),
             ("used_bytes", "Space that replicas take.", {n.id: n.used_bytes for n in nodes}),
             ("free_bytes", "Space left for replicas.", {n.id: n.free_bytes for n in nodes}),
