@@ -195,4 +195,5 @@ def _options(conf: Settings) -> dict[str, Any]:
         "success_marker": conf.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", True),
         "task_timeout_s": conf.number("mapreduce.task.timeout", 600_000) / 1000 or NEVER_S,
         "max_attempts": max(attempts, default=4),
+        "backups": all(conf.flag(f"{phase}.speculative", True) for phase in phases),
     }

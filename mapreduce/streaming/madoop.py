@@ -62,6 +62,7 @@ def madoop_job(
         output_format=MadoopOutput(b"", b""),
         success_marker=False,
         task_timeout_s=600,
+        backups=False,  # two attempts would share the caller's folder
     )
 
 

@@ -1,6 +1,5 @@
 """The partition that Hadoop, or madoop, gives each key."""
 
-from hashlib import md5
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,11 @@ from mapreduce.api.phases import Indices
 from mapreduce.engine.columnar.words import layout
 from mapreduce.streaming.columns.lines import LF, Fields, joined
 from mapreduce.streaming.key_specs import KeyFields
+
+try:
+    from _md5 import md5  # for short keys, three times as fast as OpenSSL's
+except ImportError:
+    from hashlib import md5  # type: ignore[assignment]
 
 FACTOR = 31
 INVERSE = pow(FACTOR, -1, 2**32)
@@ -75,7 +79,7 @@ def md5_partitions(keys: pa.Array, partitions: int) -> Indices:
     """A key's final tab is not hashed."""
     encoded = keys.dictionary_encode()
     distinct = joined(encoded.dictionary, b"\r").replace(b"\t\r", b"\r").split(b"\r")[:-1]
-    digests = b"".join([md5(key, usedforsecurity=False).digest() for key in distinct])
+    digests = b"".join([md5(key).digest() for key in distinct])
     remainders = np.zeros(len(distinct), np.int64)
     for word in np.frombuffer(digests, ">u4").reshape(-1, 4).T:
         remainders = ((remainders << 32) + word) % partitions
