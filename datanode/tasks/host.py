@@ -23,11 +23,13 @@ from mapreduce.worker import AttemptFiles, Order
 from mapreduce.worker.host import FetchError, Host
 from mapreduce.worker.partitions import PIECE_BYTES, open_verified, verified
 
+ACCESSES = msgspec.msgpack.Decoder(Access)  # made before any fork
+
 
 class ClusterHost(Host):
     def __init__(self, order: Order) -> None:
         super().__init__(order)
-        access = self._access = msgspec.msgpack.decode(order.access, type=Access)
+        access = self._access = ACCESSES.decode(order.access)
         self._client = Client.on_node(
             NameNodeLink(access.namenode_url, access.token, access.timing),
             OwnNode(access.node, Path(access.replicas)),

@@ -53,9 +53,7 @@ def demo() -> None:
 
         _heading(f"The NameNode misses {victim}, and has its blocks copied from the other replicas")
         wait_for(lambda: _is_repaired(client, victim), "the repair")
-        _note(
-            f"Three replicas of every block again, {time.monotonic() - killed:.1f} s after the kill:"
-        )
+        _note(f"Three replicas of each block, {time.monotonic() - killed:.1f} s after the kill:")
         _show_replicas(client)
 
         _heading("Check the output against a plain collections.Counter")

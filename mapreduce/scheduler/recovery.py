@@ -38,7 +38,7 @@ def finish(job: ScheduledJob, attempt: Attempt, outcome: Outcome) -> None:
         case Interrupted(message):
             job.close(attempt, "lost", message)
             attempt.task.failed_on.append(attempt.node.id)
-            _count_rerun(job, attempt.task, message)
+            _count_rerun(job, attempt.task, f"on {attempt.node.id}, {message}")
             job.want(attempt.task)
         case FetchFailed():
             _fetch_failed(job, attempt, outcome)

@@ -19,10 +19,11 @@ from mapreduce.worker.host import FetchError, Host
 from mapreduce.worker.orders import AttemptFiles, Order
 
 NODE_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ENFILE)
+ORDERS = msgspec.msgpack.Decoder(Order)  # made before any fork, since that takes milliseconds
 
 
 def run(files: AttemptFiles, host_class: type[Host]) -> None:
-    order = msgspec.msgpack.decode(files.order.read_bytes(), type=Order)
+    order = ORDERS.decode(files.order.read_bytes())
     _settle_in(order)
     pid = os.getpid()
     outcome: Outcome

@@ -20,15 +20,14 @@ from typing import NoReturn
 
 import msgspec
 
-from mapreduce.engine import warm_up
-from mapreduce.worker import attempt
-from mapreduce.worker.host import Host
 from mapreduce.worker.logs import CappedLog
 from mapreduce.worker.orders import AttemptFiles
-from mapreduce.worker.pipe import Command, Event, Exited, Fork, Forked, Kill, kill_group
+from mapreduce.worker.pipe import Broken, Command, Event, Exited, Fork, Forked, Kill, kill_group
 
 TASK_NICENESS = 10  # heartbeats must win against tasks on a busy machine
 PIPE_BYTES = 1 << 16
+
+RunAttempt = Callable[[AttemptFiles], None]
 
 
 @dataclass
@@ -39,8 +38,8 @@ class Child:
 
 
 class Helper:
-    def __init__(self, commands: int, events: int, host_class: type[Host]) -> None:
-        self._host_class = host_class
+    def __init__(self, commands: int, events: int, run: RunAttempt) -> None:
+        self._run = run
         self._commands = commands
         self._events = events
         self._unread = b""
@@ -71,9 +70,6 @@ class Helper:
     def _watch(self, pipe: int, handler: Callable[[], object]) -> None:
         self._selector.register(pipe, selectors.EVENT_READ, handler)
 
-    def _tell(self, event: Event) -> None:
-        os.write(self._events, msgspec.json.encode(event) + b"\n")
-
     def _obey(self) -> None:
         data = os.read(self._commands, PIPE_BYTES)
         if not data:
@@ -101,7 +97,7 @@ class Helper:
         os.set_blocking(output, False)
         child = self._children[pid] = Child(files.attempt_id, output, CappedLog(files.log))
         self._watch(output, partial(self._copy_output, child))
-        self._tell(Forked(files.attempt_id, pid))
+        _tell(self._events, Forked(files.attempt_id, pid))
 
     def _become_attempt(self, files: AttemptFiles, output: int) -> NoReturn:
         try:
@@ -115,7 +111,7 @@ class Helper:
             own = [output, self._commands, self._events, self._deaths, self._death_notice]
             for pipe in siblings + own:
                 os.close(pipe)
-            attempt.run(files, self._host_class)
+            self._run(files)
             os._exit(0)
         except BaseException:
             traceback.print_exc()
@@ -150,7 +146,21 @@ class Helper:
                 self._stop_watching(child)
                 os.close(child.output)
                 child.log.close()
-                self._tell(Exited(child.attempt_id, os.waitstatus_to_exitcode(status)))
+                _tell(self._events, Exited(child.attempt_id, os.waitstatus_to_exitcode(status)))
+
+
+def _tell(events: int, event: Event) -> None:
+    os.write(events, msgspec.json.encode(event) + b"\n")
+
+
+def _warm_up(host: str) -> RunAttempt:
+    from mapreduce.engine import warm_up
+    from mapreduce.worker import attempt
+
+    host_class = resolve_name(host)
+    host_class.warm_up()
+    warm_up()
+    return partial(attempt.run, host_class=host_class)
 
 
 def main() -> None:
@@ -158,11 +168,13 @@ def main() -> None:
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
-    host_class: type[Host] = resolve_name(sys.argv[1])
-    host_class.warm_up()
-    warm_up()
+    try:
+        run = _warm_up(sys.argv[1])
+    except Exception as error:
+        _tell(events, Broken(f"cannot load the engine in {sys.executable}: {error!r}"))
+        raise
     gc.freeze()  # or a task's collector would touch, and so copy, every inherited page
-    Helper(commands, events, host_class).serve()
+    Helper(commands, events, run).serve()
     os._exit(0)  # the owner is waiting, and there is nothing to save
 
 

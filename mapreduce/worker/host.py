@@ -7,7 +7,6 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from dfs.errors import ChecksumError, InvalidError
@@ -20,6 +19,7 @@ from mapreduce.protocol import (
     Succeeded,
     TaskResult,
 )
+from mapreduce.urls import open_url
 from mapreduce.worker.gauge import Gauge
 from mapreduce.worker.orders import AttemptFiles, Order
 from mapreduce.worker.partitions import PartitionWriter, open_verified
@@ -50,7 +50,7 @@ class Host:
     @classmethod
     def warm_up(cls) -> None:
         """Do once, before any fork, what each attempt would otherwise do for itself."""
-        fsspec.url_to_fs("file:///")
+        open_url("file:///")
 
     @property
     def scratch(self) -> Path:
@@ -60,7 +60,7 @@ class Host:
         self._gauge.show(progress, position, status)
 
     def open_input(self, file: InputFile) -> BinaryIO:
-        fs, path = fsspec.url_to_fs(file.url)
+        fs, path = open_url(file.url)
         on_disk = isinstance(fs, LocalFileSystem)
         stream: BinaryIO = open(path, "rb") if on_disk else fs.open(path, "rb")  # noqa: SIM115
         if stream.seek(0, os.SEEK_END) != file.size_bytes:

@@ -26,8 +26,14 @@ class Exited(Struct, tag=True):
     code: int  # negative for a signal
 
 
+class Broken(Struct, tag=True):
+    """The helper's last words, when it cannot load the engine."""
+
+    reason: str
+
+
 Command = Fork | Kill
-Event = Forked | Exited
+Event = Forked | Exited | Broken
 
 
 def kill_group(pid: int, number: int = signal.SIGKILL) -> None:

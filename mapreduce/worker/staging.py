@@ -12,19 +12,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from dfs.disk import Disk
 from dfs.errors import InvalidError
 from mapreduce.protocol import OutputFile
 from mapreduce.scheduler.inputs import SUCCESS_MARKER, output_exists
+from mapreduce.urls import open_url, reaching
 
 
 class Staging:
     def __init__(self, output_url: str, job_id: str) -> None:
         self._url = output_url
-        self._fs, path = fsspec.url_to_fs(output_url)
+        self._fs, path = open_url(output_url)
         self._output = path.rstrip("/")
         parent, name = posixpath.split(self._output)
         if not parent or not name:
@@ -36,8 +36,9 @@ class Staging:
         self._on_disk = isinstance(self._fs, LocalFileSystem)
 
     def check_free(self) -> None:
-        if self._fs.exists(self._output):
-            raise output_exists(self._url)
+        with reaching(self._url):
+            if self._fs.exists(self._output):
+                raise output_exists(self._url)
 
     @contextmanager
     def create(self, attempt_id: str, name: str) -> Iterator[BinaryIO]:

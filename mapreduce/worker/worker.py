@@ -18,7 +18,7 @@ from mapreduce.protocol import Crashed, Interrupted, Outcome, Position, Succeede
 from mapreduce.scheduler.events import Progress
 from mapreduce.worker.gauge import read_gauge
 from mapreduce.worker.orders import AttemptFiles, Order
-from mapreduce.worker.pipe import Command, Event, Exited, Fork, Forked, Kill, kill_group
+from mapreduce.worker.pipe import Broken, Command, Event, Exited, Fork, Forked, Kill, kill_group
 
 IDLE_S = 600.0
 THROTTLE_PERIOD_S = 0.1
@@ -164,6 +164,7 @@ class Worker:
 
     def _listen(self, helper: "subprocess.Popen[bytes]") -> None:
         assert helper.stdout
+        reason = None
         with helper.stdout:
             for line in helper.stdout:
                 match msgspec.json.decode(line, type=Event):
@@ -175,6 +176,8 @@ class Worker:
                     case Exited(attempt_id, code):
                         attempt = self._attempts[attempt_id]
                         self._end(attempt, _outcome(attempt.files, code))
+                    case Broken(reason):
+                        pass
         with self._changed:
             if self._helper is helper:
                 self._dismiss_helper()
@@ -183,7 +186,9 @@ class Worker:
         for attempt in orphans:
             if attempt.pid and code != 0:
                 kill_group(attempt.pid)
-            self._end(attempt, Interrupted(f"the worker's helper process {_describe(code)}"))
+            self._end(
+                attempt, Interrupted(f"the worker's helper process {reason or _describe(code)}")
+            )
 
     def _end(self, attempt: _Attempt, outcome: Outcome) -> None:
         shutil.rmtree(attempt.files.private, ignore_errors=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from dfs import paths, wire
-from dfs.errors import InvalidError, NotDirectoryError, UnavailableError
+from dfs.errors import InvalidError, NotDirectoryError, StorageError, UnavailableError
 from dfs.settings import Settings
 from mapreduce.protocol import InputFile, JobSpec, OutputFile
 from mapreduce.scheduler.inputs import (
@@ -72,15 +72,22 @@ def staging_of(spec: JobSpec, job_id: str) -> "Staging | None":
 
 def survey(db: sqlite3.Connection, job_id: str, spec: JobSpec) -> list[InputFile]:
     """List the job's input, and refuse now an output that could not be published later."""
+    try:
+        return _survey(db, job_id, spec)
+    except UnavailableError as error:  # outside storage: the client must not wait for the NameNode
+        raise StorageError(str(error)) from None
+
+
+def _survey(db: sqlite3.Connection, job_id: str, spec: JobSpec) -> list[InputFile]:
     storage = _Storage(db)
     files = [storage.with_blocks(file) for file in list_inputs(spec.inputs, storage)]
     named = [InputFile(url, 0, 0) for source in spec.inputs for url in source.urls]
     check_output_spares_inputs(spec.output, files + named)
-    if staging := staging_of(spec, job_id):
-        if not spec.overwrite:
-            staging.check_free()
-    else:
+    staging = staging_of(spec, job_id)
+    if not staging:
         _check_output(db, spec)
+    elif not spec.overwrite:
+        staging.check_free()
     return files
 
 

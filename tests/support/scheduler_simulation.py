@@ -17,6 +17,7 @@ from mapreduce.scheduler import events as e
 from mapreduce.scheduler.core import Scheduler
 from tests.support import scheduler_model as model
 
+QUICK_SEEDS = range(200)
 STEP_S = 0.25
 FAULTS_END_S = 8
 GIVE_UP_S = 600
@@ -342,3 +343,11 @@ def simulate(seed):
     except AssertionError as error:
         error.add_note(f"Replay with simulate({seed}).")
         raise
+
+
+def check_seeds(seeds):
+    """A fault that no seed reaches has not been tested, so that fails too."""
+    reached = sum((simulate(seed).reached for seed in seeds), Counter())
+    kinds = TASK_FAULTS + WORLD_FAULTS + RARE_FAULTS + CONSEQUENCES
+    assert [kind for kind in kinds if not reached[kind]] == []
+    assert reached["succeeded"] > 3 * reached["failed"]

@@ -1,6 +1,7 @@
 """Jobs on an undisturbed cluster, including those whose own code misbehaves."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,13 +13,39 @@ import pytest
 from dfs.errors import ExistsError, InvalidError, NoClusterError, NotFoundError
 from dfs.net.namenode import new_id
 from mapreduce import Job, wire
+from mapreduce.api import bundle, load_job
 from mapreduce.runners.cluster import ClusterRunner
 from mapreduce.runners.handle import JobError
-from tests.support.cluster_jobs import Gate, counts_of, is_gone, output_of, task_files, text, word_count
+from tests.support.cluster_jobs import (
+    Gate,
+    counts_of,
+    is_gone,
+    output_of,
+    task_files,
+    text,
+    word_count,
+)
+from tests.support.job_crashes import check_each_record_is_read_once
 from tests.support.waiting import wait_until
 
 TEXT = text()
 RESULT = {"_SUCCESS": b"", "part-00000": counts_of(TEXT)}
+# In its tasks, the other nodes' folders are out of reach.
+APART = """
+import os
+import sys
+
+if host := sys.modules.get("datanode.tasks.host"):
+    os.access = lambda *_: False
+    download = host.ClusterHost._download
+    host.ClusterHost._download = lambda *arguments: print("downloading") or download(*arguments)
+
+def mapper(offset, line):
+    return [(word, 1) for word in line.split()]
+
+def reducer(word, counts):
+    yield word, sum(counts)
+"""
 
 
 @pytest.fixture
@@ -52,11 +79,59 @@ def test_three_lines_give_their_counts_and_counters(client, folder, out):
     assert counters["map_output_records"] == 8
 
 
+def test_a_line_in_each_split_leaves_six_records_after_the_combiner(client, folder, out):
+    client.write(f"{folder}/in", b"tea milk tea\nbread milk\ntea bread tea\n")
+    counters = load_job("wordcount").run(f"{folder}/in", out, split_bytes=11).counters
+    assert (counters["map_output_records"], counters["combine_output_records"]) == (8, 6)
+
+
+def test_records_across_the_edges_of_blocks_and_splits_are_read_once(client, folder):
+    check_each_record_is_read_once(client, folder)
+
+
+def test_the_command_imports_neither_arrow_nor_flask(client, source, out):
+    command = [sys.executable, "-X", "importtime", "-m", "mapreduce.cli"]
+    ran = subprocess.run(
+        [*command, "run", "wordcount", source, out], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "requests" in imported and not imported & {"pyarrow", "numpy", "flask", "fsspec"}
+    assert output_of(client, out) == RESULT
+
+
+def test_partitions_travel_over_http_when_no_disk_is_shared(client, source, out, tmp_path):
+    (tmp_path / "apart.py").write_text(APART)
+    job = load_job(tmp_path / "apart.py").run(source, out, split_bytes=2048)
+    assert "downloading" in "".join(job.logs().values())
+    assert output_of(client, out) == RESULT
+
+
+def test_another_python_version_fails_at_once_and_names_the_node(source, out, monkeypatch):
+    ours = bundle.PYTHON
+    monkeypatch.setattr(bundle, "PYTHON", "cpython 3.2")
+    status = word_count().submit(source, out).status(60)
+    assert re.search(rf"on dn\d.*cpython 3\.2.*{ours}", status.failure.message)
+    assert status.attempts == 1
+
+
+def test_a_package_that_a_node_lacks_fails_at_once_and_is_named(source, out, tmp_path, monkeypatch):
+    packages = tmp_path / "site-packages"
+    packages.mkdir()
+    (packages / "only_here.py").touch()
+    monkeypatch.syspath_prepend(packages)
+    (tmp_path / "job.py").write_text("import only_here\n\ndef mapper(key, line):\n    pass\n")
+    status = load_job(tmp_path / "job.py").submit(source, out).status(60)
+    assert re.search(r"on dn\d.*No module named 'only_here'.*Install it", status.failure.message)
+    assert status.attempts == 1
+
+
 def test_maps_run_where_their_blocks_are(client, folder, out):
     client.write(f"{folder}/in", TEXT, block_size_bytes=2048, replication=1)
     job = word_count().run(f"{folder}/in", out, split_bytes=2048)
     holders = [block.datanodes[0].id for block in next(client.locate([f"{folder}/in"])).blocks]
-    ran_on = {each.task: each.node for each in job.history().attempts if each.winner and each.stage == 0}
+    ran_on = {
+        each.task: each.node for each in job.history().attempts if each.winner and each.stage == 0
+    }
     assert ran_on == dict(enumerate(holders))
     assert job.counters["local_map_tasks"] == job.counters["map_tasks"] == len(holders)
     assert output_of(client, out) == RESULT
@@ -86,7 +161,9 @@ def test_input_and_output_may_lie_outside_the_dfs(cluster, tmp_path):
 def test_many_small_files_fit_in_messages(client, folder, out):
     with client.upload() as upload:
         for number in range(4000):
-            upload.create(f"{folder}/in/{'n' * 240}{number}", replication=1).write(b"a b\n" * (number < 300))
+            upload.create(f"{folder}/in/{'n' * 240}{number}", replication=1).write(
+                b"a b\n" * (number < 300)
+            )
     word_count().run(f"{folder}/in", out)
     assert client.read(f"{out}/part-00000") == b"a\t300\nb\t300\n"
 
@@ -116,9 +193,9 @@ def test_without_a_cluster_the_error_says_how_to_start_one(tmp_path, monkeypatch
 
 def test_a_repeated_submission_makes_one_job(cluster, client, source, out):
     runner = ClusterRunner()
-    spec, bundle = runner.submission(word_count().run(source, out).id)
+    spec, code = runner.submission(word_count().run(source, out).id)
     again = msgspec.structs.replace(spec, output=f"dfs://{out}2")
-    body = msgspec.msgpack.encode(wire.Submission(new_id(), again, bundle))
+    body = msgspec.msgpack.encode(wire.Submission(new_id(), again, code))
 
     def post():
         return client.namenode.link.send("POST", f"{cluster.url}/jobs", body).decode()
@@ -141,7 +218,13 @@ def test_an_exception_fails_the_job_with_traceback_and_position(client, source, 
     job = word_count(divide).submit(source, out)
     with pytest.raises(JobError) as failure:
         job.wait()
-    for expected in ("ZeroDivisionError", "in divide", source, f"{offset:,}"):
+    for expected in (
+        "ZeroDivisionError",
+        "in divide",
+        source,
+        f"byte {offset}",
+        "1 / (at - offset)",
+    ):
         assert expected in str(failure.value)
     assert list(job.logs().values()) == ["last words\n"] * 4
     assert client.stat_many([out]) == [None]
@@ -163,17 +246,57 @@ def test_a_segfault_is_reported_and_takes_no_daemon_along(cluster, source, out):
     assert [cluster.pid(name) for name in cluster.datanodes] == pids
 
 
+def test_running_out_of_memory_is_retried_and_explained(source, out):
+    with pytest.raises(JobError, match="failed 2 times.*SIGKILL.*memory"):
+        word_count(lambda _: os.kill(os.getpid(), signal.SIGKILL)).run(source, out, max_attempts=2)
+
+
+def test_a_straggler_loses_to_its_backup_and_counts_for_nothing(client, source, out, tmp_path):
+    claim = str(tmp_path / "claim")
+
+    def stall_once(offset):
+        if offset == 0 and not os.path.exists(claim):
+            os.mkdir(claim)
+            time.sleep(600)
+
+    job = word_count(stall_once).run(source, out, split_bytes=4096)
+    first, *_, last = (each for each in job.history().attempts if each.stage == each.task == 0)
+    assert (first.state, last.backup, last.winner) == ("killed", True, True)
+    assert job.counters["map_output_records"] == len(TEXT.split())
+    assert output_of(client, out) == RESULT
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_spill_to_a_full_disk_moves_the_task_and_blames_no_code(client, source, out, tmp_path):
+    claim = str(tmp_path / "claim")
+
+    def mapper(offset, line):
+        if not os.path.exists(claim):
+            os.mkdir(claim)
+            for number in range(2):
+                os.symlink("/dev/full", f"spill-{number}")
+        return [(f"{offset} {number}", "x" * 1000) for number in range(50)]
+
+    job = Job(mapper, lambda key, values: None, max_attempts=1, memory_bytes=1 << 20)
+    job = job.run(source, out, backups=False)
+    first, second, *_ = job.history().attempts
+    assert first.state == "lost" and "No space left" in first.message
+    assert second.winner and second.node != first.node
+    assert job.counters["reduce_input_records"] == 400 * 50
+
+
 def test_a_hung_task_is_killed_with_what_it_started(source, out, tmp_path):
-    pid_file = str(tmp_path / "pid")
+    pids = tmp_path / "pids"
+    pids.mkdir()
 
     def hang(_):
-        with open(pid_file, "w") as file:
-            file.write(str(subprocess.Popen(["sleep", "600"]).pid))
+        (pids / str(subprocess.Popen(["sleep", "600"]).pid)).touch()
         time.sleep(600)
 
-    with pytest.raises(JobError, match="no progress"):
-        word_count(hang).run(source, out, task_timeout_s=3, max_attempts=1)
-    wait_until(lambda: is_gone(int((tmp_path / "pid").read_text())))
+    while not os.listdir(pids):  # on a busy machine, time can run out before the task has begun
+        with pytest.raises(JobError, match="no progress"):
+            word_count(hang).run(source, out, task_timeout_s=1, max_attempts=1)
+    wait_until(lambda: all(is_gone(int(pid)) for pid in os.listdir(pids)))
 
 
 def test_a_flooded_log_keeps_its_start_and_end(source, out):

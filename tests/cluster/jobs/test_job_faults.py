@@ -1,15 +1,20 @@
 """Jobs on a cluster whose daemons and disks fail."""
 
 import os
+import signal
+from contextlib import closing
+from queue import SimpleQueue
 
 import psutil
 import pytest
 
-from dfs import LocalCluster
-from dfs.terminal import invoke
-from mapreduce import Job
-from mapreduce.cli.demo import demo
+from dfs import LocalCluster, wire
+from dfs.net.namenode import new_id
+from mapreduce import Job, Step, context
+from mapreduce.protocol import Assignment, JobSpec
 from mapreduce.runners.cluster import ClusterRunner
+from mapreduce.worker import Order, Worker
+from namenode.metadata import references, storage
 from tests.cluster.conftest import QUICK_TIMING
 from tests.support.cluster_jobs import (
     Gate,
@@ -29,7 +34,7 @@ LAST_LINE = TEXT.rindex(b"\n", 0, -1) + 1
 
 @pytest.fixture(scope="module")
 def breakable():
-    with LocalCluster(datanodes=3, slots=2, timing=QUICK_TIMING) as cluster:
+    with LocalCluster(datanodes=3, slots=2, timing=QUICK_TIMING | {"lease_s": 2}) as cluster:
         cluster.client.write("/in", TEXT, block_size_bytes=2048)
         yield cluster
 
@@ -84,7 +89,9 @@ def test_map_output_on_a_killed_datanode_is_computed_again(cluster, client, fold
 
 
 @pytest.mark.parametrize("damage", ["flip", "truncate", "remove"])
-def test_damaged_map_output_reruns_the_map_and_blames_no_task(cluster, client, folder, gate, damage):
+def test_damaged_map_output_reruns_the_map_and_blames_no_task(
+    cluster, client, folder, gate, damage
+):
     job = submit_held(gate, f"{folder}/out", max_attempts=1)
     spoiled = winners(job)[0]
     (path,) = task_files(cluster, f"{job.id}/{spoiled.id}.partitions")
@@ -95,7 +102,8 @@ def test_damaged_map_output_reruns_the_map_and_blames_no_task(cluster, client, f
     gate.open()
     job.wait()
     assert output_of(client, f"{folder}/out") == RESULT
-    assert spoiled.id not in [attempt.id for attempt in winners(job)]
+    reruns = [each for each in job.history().attempts if "Recomputed" in each.message]
+    assert [(each.stage, each.task) for each in reruns] == [(0, spoiled.task)]
 
 
 def test_a_killed_helper_is_replaced(cluster, client, folder, gate):
@@ -150,8 +158,90 @@ def test_a_failed_job_leaves_no_output_blocks(cluster, folder, gate):
     wait_until(lambda: replicas() <= before)
 
 
-def test_the_demo_kills_a_working_node_and_gets_the_right_counts(capsys):
-    assert invoke(demo, "demo", []) == 0
-    story = capsys.readouterr().out
-    assert "counts match" in story
-    assert "ran again elsewhere" in story and "  0 tasks" not in story
+def test_a_job_may_outlast_the_lease_on_its_output_blocks(cluster, client, folder, gate):
+    job = Job(lambda offset, line, hold=gate.hold_from(LAST_LINE): [(hold(offset), line)])
+    job = job.submit("/in", f"{folder}/out", split_bytes=4096)
+    wait_until(lambda: job.status().stages[0].done)
+    allocation = wire.Allocate(new_id(), 1, 1, 1)
+    client.namenode.call(allocation)
+    wait_until(lambda: not has_upload(cluster, allocation.upload), "a younger lease to run out")
+    gate.open()
+    job.wait()
+    assert b"".join(output_of(client, f"{folder}/out").values()).count(b"\n") == 400
+
+
+def has_upload(cluster, upload):
+    path = cluster.directory("namenode") / storage.FILE_NAME
+    with closing(storage.connect(path, read_only=True)) as db:
+        return upload in references.open_uploads(db)
+
+
+def test_a_rerun_that_differs_is_never_mixed_with_the_first_run(cluster, client, folder, gate):
+    def mapper(offset, line):
+        return [(key, os.getpid()) for key in range(20)] if offset == 0 else []
+
+    def reducer(key, pids, hold=gate.hold):
+        if context.task.assignment.task == 1:
+            hold()
+        yield key, *pids
+
+    job = Job(mapper, reducer, reducers=2, backups=False).submit("/in", f"{folder}/out")
+    pid = min(gate.reached())
+    wait_until(lambda: job.status().stages[1].done)
+    for path in task_files(cluster, f"{job.id}/*.partitions"):
+        path.unlink()
+    os.kill(pid, signal.SIGKILL)
+    gate.open()
+    records = list(job.records())
+    assert len(records) == 20 and len({pid for _, pid in records}) == 1
+    assert job.counters["reduce_output_records"] == 20
+    assert sum(each.stage == 1 and each.task == 0 for each in job.history().attempts) == 2
+
+
+def test_lost_output_is_computed_again_through_a_chain(cluster, client, folder, gate):
+    def total(key, counts):
+        yield key, sum(counts)
+
+    def held_total(key, counts, hold=gate.hold):
+        hold()
+        yield key, sum(counts)
+
+    first = Step(lambda _, line: [(word, 1) for word in line.split()], total)
+    job = Job(steps=[first, Step(reducer=held_total)], backups=False).submit("/in", f"{folder}/out")
+    pid = min(gate.reached())
+    for path in task_files(cluster, f"{job.id}/*.partitions"):
+        path.unlink()
+    os.kill(pid, signal.SIGKILL)
+    gate.open()
+    job.wait()
+    assert output_of(client, f"{folder}/out") == RESULT
+    assert [each.stage for each in job.history().attempts if "Recomputed" in each.message] == [0, 1]
+
+
+def test_a_frozen_datanode_is_worked_around_and_then_fenced(make_cluster, gate):
+    cluster = make_cluster(datanodes=3, timing={"dead_silent_s": 2, "idle_read_s": 2})
+    cluster.client.write("/in", TEXT)
+    job = word_count(gate.hold, backups=False).submit("/in", "/out")
+    zombie, node = min(gate.reached()), job.history().attempts[0].node
+    cluster.pause(node)
+    wait_until(lambda: len(gate.reached()) > 1, "the task to run elsewhere")
+    cluster.resume(node)
+    wait_until(lambda: is_gone(zombie), "the old attempt to be stopped")
+    gate.open()
+    job.wait()
+    assert output_of(cluster.client, "/out") == RESULT
+    assert job.counters["map_output_records"] == len(TEXT.split())
+    wait_until(lambda: not task_files(cluster))
+
+
+def test_a_node_that_cannot_load_the_engine_says_why(tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise ImportError('numpy is not installed here')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    worker, outcomes = Worker(), SimpleQueue()
+    assignment = Assignment("job", "job-0-1", 0, 0, 0, 1, 0, 1)
+    worker.start(
+        Order(JobSpec("", [], "", []), "", assignment, str(tmp_path)),
+        lambda _, end: outcomes.put(end),
+    )
+    assert "numpy is not installed here" in outcomes.get(timeout=60).message
+    worker.close()
