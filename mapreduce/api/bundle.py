@@ -110,9 +110,9 @@ def _read_side_files(paths: Mapping[str, str]) -> dict[str, bytes]:
 
 def _list(name: str, url: str) -> Iterator[tuple[str, int, Any, str]]:
     """The name, size, filesystem and path of a file, or of each file under a folder."""
-    import fsspec
+    from mapreduce.urls import open_url
 
-    filesystem, root = fsspec.url_to_fs(url)
+    filesystem, root = open_url(url)
     if not filesystem.exists(root):
         raise NotFoundError(f"The side file {url} does not exist. Check the job's `files`.")
     for path in filesystem.find(root):

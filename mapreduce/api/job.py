@@ -1,9 +1,9 @@
 """`Job`: steps and options, and how they become what a runner takes."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -73,29 +73,43 @@ class Job:
     ) -> JobHandle:
         """Start the job and return at once."""
         runner = get_runner(runner)
-        program = self.program(inputs, **options)
-        job_id = runner.submit(self._spec(program, output, runner.url), pack(program, self.file))
+        job = self._given(options.get("params"))
+        program = job.program(inputs, **options)
+        job_id = runner.submit(self._spec(program, output, runner.url), pack(program, job.file))
         return JobHandle(runner, job_id, partial(_read_parts, program.options.writer()))
 
     def compile(
         self, inputs: Inputs, output: PathLike, url: Callable[[str], str], **options: Any
     ) -> tuple[protocol.JobSpec, bytes]:
         """The spec for a scheduler and the bundle for its tasks. `url` resolves paths."""
-        program = self.program(inputs, **options)
-        return self._spec(program, output, url), pack(program, self.file)
+        job = self._given(options.get("params"))
+        program = job.program(inputs, **options)
+        return self._spec(program, output, url), pack(program, job.file)
 
     def program(self, inputs: Inputs, reducers: int | None = None, **options: Any) -> Program:
         """The job as it would run on these inputs."""
+        job = self._given(options.get("params"))
         listed = [inputs] if isinstance(inputs, str | os.PathLike | Input) else inputs
         sources = [source if isinstance(source, Input) else Input(source) for source in listed]
         if not sources:
             raise InvalidError("The job has no input. Name a file, a folder or a glob.")
-        first = self.steps[0]
+        first = job.steps[0]
         if any(source.mapper for source in sources) and (
             isinstance(first, Loop) or first.batch_mapper or isinstance(first.mapper, Mapper)
         ):
             raise InvalidError("An input has its own mapper only if the job starts per record.")
-        return Program(self.steps, sources, self.options.updated(options), reducers)
+        return Program(job.steps, sources, job.options.updated(options), reducers)
+
+    def _given(self, params: object) -> "Job":
+        """The top level of a job file may read parameters, so it runs again for new ones."""
+        from mapreduce.api.loading import load_file
+
+        if self.file is None or not isinstance(params, Mapping):
+            return self
+        known = self.file.params
+        if all(name in known and known[name] is value for name, value in params.items()):
+            return self
+        return load_file(replace(self.file, params={**known, **params}))
 
     @staticmethod
     def _spec(program: Program, output: PathLike, url: Callable[[str], str]) -> protocol.JobSpec:
@@ -120,6 +134,7 @@ class Job:
             max_attempts=options.max_attempts,
             max_skipped_records=options.max_skipped_records,
             success_marker=options.success_marker,
+            backups=options.backups,
         )
 
 
@@ -136,9 +151,9 @@ def _checked(steps: Sequence[Step | Loop]) -> tuple[Step | Loop, ...]:
 
 
 def _read_parts(output_format: OutputFormat, url: str) -> Iterator[tuple[Any, Any]]:
-    import fsspec
+    from mapreduce.urls import open_url
 
-    filesystem, folder = fsspec.url_to_fs(url)
+    filesystem, folder = open_url(url)
     for path in sorted(filesystem.ls(folder, detail=False)):
         if path.rpartition("/")[2].startswith("part-"):
             with filesystem.open(path, "rb") as file:

@@ -24,6 +24,7 @@ FILE_NAMES = (
     *(name for name in STEP_NAMES if name != "order"),
     *("steps", "files", "params", "input_format", "output_format", "compression", "named_outputs"),
     *("split_bytes", "memory_bytes", "task_timeout_s", "max_attempts", "max_skipped_records"),
+    "backups",
 )
 
 
@@ -34,17 +35,21 @@ class JobFileError(InvalidError):
 def load_job(job: PathLike, params: Mapping[str, Any] | None = None) -> Job:
     """The job in a file, or the example of that name. Its top level sees `context.params`."""
     path = _locate(os.fspath(job))
-    folder = os.path.dirname(path)
     try:
         file = JobFile(path, decode_source(Path(path).read_bytes()), dict(params or {}))
     except (SyntaxError, UnicodeError) as error:
         raise InvalidError(f"{job} is not Python source: {error}. Save it as UTF-8.") from None
+    return load_file(file)
+
+
+def load_file(file: JobFile) -> Job:
+    path, folder = file.path, os.path.dirname(file.path)
     imported = set(sys.modules)
     sys.path.insert(0, folder)
     try:
         namespace = execute(file)
     except (Exception, SystemExit) as error:
-        raise JobFileError(f"{job} failed to load.\n{user_traceback(error)}".rstrip()) from error
+        raise JobFileError(f"{path} failed to load.\n{user_traceback(error)}".rstrip()) from error
     finally:
         sys.path.remove(folder)
         _forget_siblings(set(sys.modules) - imported, folder)
@@ -55,7 +60,7 @@ def load_job(job: PathLike, params: Mapping[str, Any] | None = None) -> Job:
         for name, side in options.side_files.items()
     }
     name = Path(path).stem if options.name == "job" else options.name
-    loaded.options = replace(options, name=name, files=beside).updated({"params": params})
+    loaded.options = replace(options, name=name, files=beside).updated({"params": file.params})
     loaded.file = file
     return loaded
 

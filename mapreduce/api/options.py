@@ -52,6 +52,7 @@ class Options:
     task_timeout_s: float = 120
     max_attempts: int = 4
     max_skipped_records: int = 0
+    backups: bool = True  # whether a slow task may get a second attempt beside the first
 
     def __post_init__(self) -> None:
         require_count("memory_bytes", self.memory_bytes, MIN_MEMORY_BYTES)

@@ -8,6 +8,7 @@ import ast
 import dis
 import io
 import linecache
+import marshal
 import os
 import pickle
 import sys
@@ -102,6 +103,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.by_value: list[ModuleType] = []
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            # cloudpickle would drop the file's name, which tracebacks need. Tasks run this Python.
+            return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, ModuleType):
             if _is_users(value):
                 self.shipment.add_module(value.__name__)

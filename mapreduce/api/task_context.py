@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dfs.errors import InvalidError
+from dfs.errors import InvalidError, NotFoundError
 from mapreduce.protocol import MAX_COUNTERS
 
 if TYPE_CHECKING:
@@ -55,7 +55,9 @@ class Context:
         """Where to find one of the job's `files`."""
         path = self.task.folder / name
         if not path.exists():
-            raise FileNotFoundError(f"The job has no side file {name!r}. Add it to `files`.")
+            raise NotFoundError(
+                f"The job has no side file {name!r}. Add it to `files`, or pass --file PATH."
+            )
         return path
 
     @property

@@ -1,20 +1,17 @@
 """Read what a task was assigned: slices of files, or partitions of an earlier stage."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from mapreduce.api.phases import Pairs
 from mapreduce.engine.columnar.columns import decode, encode
 from mapreduce.engine.columnar.pairs import pairs_of, read_frames
 from mapreduce.engine.outputs import format_errors
+from mapreduce.engine.shuffle.sampling import sample_pieces
 from mapreduce.engine.task import Task
 from mapreduce.formats import BadRecordError, InputFormat, Piece, Source
 from mapreduce.formats.base import PIECE_BYTES
 from mapreduce.protocol import Partition, Position, Slice
-
-PROBES = 16
-PROBE_BYTES = 16 << 10
 
 
 def read_split(task: Task, scans: list[Pairs], sampling: bool = False) -> Iterator[Piece]:
@@ -51,22 +48,12 @@ def _pieces(
         task.skip(task.blame("read", error, Position(part.file.url, error.offset)))
 
     piece_bytes = min(PIECE_BYTES, task.batch_bytes)
-    probing = sampling and reader.can_split(part.file.url) and not reader.needs_scan
     with task.host.open_input(part.file) as file, format_errors(task, "read"):
-        for start, end in _probes(part) if probing else [(part.start, part.end)]:
-            source = Source(file, part.file.url, start, end, on_bad_record, piece_bytes, scans)
-            pieces = reader.read(source)
-            # Where a reader cannot jump about, a sample reads on but maps only some of the pieces.
-            for piece in islice(pieces, 0, None, PROBES if sampling and not probing else 1):
-                yield piece, file.tell()
-
-
-def _probes(part: Slice) -> list[tuple[int, int]]:
-    stride = (part.end - part.start) // PROBES
-    if stride <= PROBE_BYTES:
-        return [(part.start, part.end)]
-    starts = range(part.start, part.end, stride)
-    return [(start, min(start + PROBE_BYTES, part.end)) for start in starts]
+        url = part.file.url
+        source = Source(file, url, part.start, part.end, on_bad_record, piece_bytes, scans)
+        pieces = sample_pieces(reader, source, part.file, task) if sampling else reader.read(source)
+        for piece in pieces:
+            yield piece, file.tell()
 
 
 def scan_split(task: Task) -> Iterator[Pairs]:

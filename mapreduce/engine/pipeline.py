@@ -20,7 +20,8 @@ from mapreduce.engine.phases.reducers import (
     RecordReducer,
 )
 from mapreduce.engine.shuffle.orders import order_of
-from mapreduce.engine.shuffle.partitioners import partitioner_of, sample_keys
+from mapreduce.engine.shuffle.partitioners import partitioner_of
+from mapreduce.engine.shuffle.sampling import sample_keys
 from mapreduce.engine.shuffle.sorting import sorted_batches
 from mapreduce.engine.shuffle.spooling import write_only_partition, write_partitions
 from mapreduce.engine.task import Task

@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
+from dfs.errors import InvalidError, NotFoundError
 from mapreduce.api.bundle import Program
 from mapreduce.api.tracebacks import user_traceback
+from mapreduce.engine.columnar.keys import BadKeyError
 from mapreduce.engine.outputs import NamedOutputs
 from mapreduce.formats import FormatError
 from mapreduce.protocol import (
@@ -23,7 +26,7 @@ from mapreduce.protocol import (
     TaskHost,
 )
 
-MAX_BATCH_BYTES = 1 << 20
+MIN_BATCH_BYTES, MAX_BATCH_BYTES = 256, 1 << 20
 MAX_BUFFER_BYTES = 1 << 30  # well short of the 2 GiB that Arrow's 32-bit offsets can address
 MAX_EVIDENCE_BYTES = 256 << 10
 MAX_MESSAGE_CHARACTERS = 2000
@@ -53,7 +56,7 @@ class Task:
         self.spec, self.assignment, self.host, self.program = spec, assignment, host, program
         self.folder = folder  # holds the side files
         self.buffer_bytes = min(spec.memory_bytes * 3 // 4, MAX_BUFFER_BYTES)
-        self.batch_bytes = min(spec.memory_bytes // 256, MAX_BATCH_BYTES)
+        self.batch_bytes = max(MIN_BATCH_BYTES, min(spec.memory_bytes // 256, MAX_BATCH_BYTES))
         self.counters: Counter[str] = Counter()
         self.earlier_counters = EarlierCounters(assignment.counters)
         self.named_outputs = NamedOutputs(self)
@@ -87,7 +90,7 @@ class Task:
             return TaskError(Fault(phase, _printable(str(error)), position=position, retry=False))
         trace = user_traceback(error).replace(f"{self.folder}/", "")
         message = _printable(f"{type(error).__name__}: {error}"[:MAX_MESSAGE_CHARACTERS])
-        retry = not isinstance(error, ImportError)
+        retry = not isinstance(error, ImportError | InvalidError | NotFoundError | BadKeyError)
         return TaskError(
             Fault(phase, message, _printable(trace), position, retry, _pickled(record))
         )
@@ -124,10 +127,17 @@ def _printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+class _Evidence(BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > MAX_EVIDENCE_BYTES:
+            raise OverflowError  # and so a group that is larger than memory is never read whole
+        return super().write(data)
+
+
 def _pickled(record: Any) -> bytes:
     """The `(key, value)` or `(key, values)` to replay, unless it is too large to carry."""
     if record is not None:
         with suppress(Exception):
-            if len(evidence := cloudpickle.dumps(record)) <= MAX_EVIDENCE_BYTES:
-                return bytes(evidence)
+            cloudpickle.dump(record, evidence := _Evidence())
+            return evidence.getvalue()
     return b""

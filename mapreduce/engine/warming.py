@@ -15,6 +15,9 @@ TEXT = " ".join(f"w{number % 300}" for number in range(1000)).encode()
 
 def warm_up() -> None:
     """Starts no thread and touches no file, so the process can fork afterwards."""
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Until then every
+    # batch is mapped afresh, and page faults take a tenth of a task's time.
+    bytes(8 << 20)
     spec, bundle = Job(_mapper, _reducer, combiner=_reducer).compile("in", "out", str)
     host = _MemoryHost()
     whole = Slice(InputFile("in", len(TEXT), 0), 0, len(TEXT))

@@ -8,6 +8,7 @@ are in parentheses:
 |---|---|
 | `(0)`, `(1)`, ... | tuples of one length |
 | `(which)`, `0`, `1`, ... | a mixture: each row is in the field that `(which)` names |
+| `(huge)` | integers past 64 bits, as `hex` shows them |
 | `(pickle)` | anything else |
 """
 
@@ -15,7 +16,7 @@ import pickle
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, compress, repeat
+from itertools import chain, compress, pairwise, repeat
 from typing import Any
 
 import cloudpickle
@@ -26,7 +27,7 @@ from numpy.typing import NDArray
 Rows = NDArray[np.int64]
 
 ATOMS = frozenset({str, int, float, bytes, bool, type(None)})
-WHICH, PICKLE = "(which)", "(pickle)"
+TUPLE, WHICH, HUGE, PICKLE = MARKERS = "(0)", "(which)", "(huge)", "(pickle)"
 MAX_ALTERNATIVES = 8
 MAX_FIELDS = 64
 
@@ -44,7 +45,7 @@ class Frozen(bytes):
 
 def freeze(value: Any) -> Frozen:
     try:
-        return Frozen(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return Frozen(pickle.dumps(value, 5))
     except (pickle.PicklingError, AttributeError):  # a lambda, or a class from a notebook
         return Frozen(cloudpickle.dumps(value))
 
@@ -74,7 +75,7 @@ def encode(items: Sequence[Any], kind: type | None = None) -> pa.Array:
         kind = kinds.pop() if kinds else type(None)
     try:
         return _ENCODERS.get(kind, _pickles)(items)
-    except (UnicodeEncodeError, struct.error):  # lone surrogates, or integers past 64 bits
+    except UnicodeEncodeError:  # lone surrogates
         return _pickles(items)
 
 
@@ -85,6 +86,16 @@ def _strings(items: Sequence[str]) -> pa.Array:
 def _numbers(items: Sequence[float], code: str, kind: pa.DataType) -> pa.Array:
     data = pa.py_buffer(struct.pack(f"{len(items)}{code}", *items))
     return pa.Array.from_buffers(kind, len(items), [None, data])
+
+
+def _integers(items: Sequence[int]) -> pa.Array:
+    try:
+        return _numbers(items, "q", pa.int64())
+    except struct.error:
+        fits = [-(2**63) <= item < 2**63 for item in items]
+    if any(fits):
+        return _encode_apart(items, fits, _integers)
+    return pa.StructArray.from_arrays([_strings(list(map(hex, items)))], [HUGE])
 
 
 def _pickles(items: Sequence[Any]) -> pa.Array:
@@ -125,7 +136,7 @@ def _lists(items: Sequence[list[Any]]) -> pa.Array:
 
 _ENCODERS: dict[type, Callable[[Sequence[Any]], pa.Array]] = {
     str: _strings,
-    int: lambda items: _numbers(items, "q", pa.int64()),
+    int: _integers,
     float: lambda items: _numbers(items, "d", pa.float64()),
     bytes: lambda items: pa.array(items, pa.binary()),
     bool: lambda items: pa.array(items, pa.bool_()),
@@ -147,6 +158,12 @@ def _encode_apart(
     return mixture(
         [(np.flatnonzero(m), encode_alike(list(compress(items, m.tobytes())))) for m in masks]
     )
+
+
+def repeated(item: Any, count: int) -> pa.Array:
+    if type(item) is int and -(2**63) <= item < 2**63:
+        return pa.repeat(item, count)
+    return encode([item]).take(np.zeros(count, np.int32))
 
 
 def tuples_of(fields: Sequence[pa.Array]) -> pa.Array:
@@ -176,8 +193,8 @@ def mixture(parts: Sequence[tuple[Rows, pa.Array]]) -> pa.Array:
 
 
 def marker(kind: pa.DataType) -> str | None:
-    """The first field of a struct that does not stand for a dict: `(0)`, `WHICH` or `PICKLE`."""
-    if pa.types.is_struct(kind) and kind.num_fields and kind[0].name in ("(0)", WHICH, PICKLE):
+    """The first field of a struct that does not stand for a dict: one of `MARKERS`."""
+    if pa.types.is_struct(kind) and kind.num_fields and kind[0].name in MARKERS:
         return str(kind[0].name)
     return None
 
@@ -228,7 +245,7 @@ def decode(column: pa.Array) -> list[Any]:
 
 def cut(items: list[Any], bounds: NDArray[Any]) -> list[list[Any]]:
     edges = bounds.tolist()
-    return [items[start:end] for start, end in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+    return [items[start:end] for start, end in pairwise(edges)]
 
 
 def _decode_around_nulls(column: pa.Array) -> list[Any]:
@@ -240,6 +257,8 @@ def _decode_struct(column: pa.Array) -> list[Any]:
     role = marker(column.type)
     if role == PICKLE:
         return list(map(pickle.loads, decode(column.field(0))))
+    if role == HUGE:
+        return list(map(int, decode(column.field(0)), repeat(16)))
     if role == WHICH:
         which = column.field(0).to_numpy()
         parts = {which[rows[0]].item(): iter(decode(part)) for rows, part in alternatives(column)}

@@ -8,7 +8,6 @@ strings, numbers, bytes, tuples, None.
 
 import numbers
 import struct
-import sys
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mapreduce.engine.columnar import columns
+from mapreduce.engine.columnar.words import layout
 
-STRING, NUMBER, BYTES, TUPLE, NONE = b"\x01", b"\xf9", b"\xfa", b"\xfb", b"\xfc"
-END, ESCAPED_END = b"\x00", b"\x00\xff"
+STRING, NUMBER, BYTES, TUPLE, NONE = b"\x01", b"\xf8", b"\xfa", b"\xfb", b"\xfc"
+# A number past 64 bits is its count of hexadecimal digits and then those; if negative, inverted.
+HUGE_NEGATIVE, HUGE_POSITIVE = b"\xf7", b"\xf9"
+END = b"\x00"
+ESCAPES = (b"\x01", b"\x01\x02"), (END, b"\x01\x01")  # these keep the order, and leave no END
 
 SIGN = 1 << 63
-# A number is its nearest float, then its distance from that float, which for 64 bits is small.
+# Any other number is its nearest float, then its small distance from that float.
 EXACT = 1 << 15
 _NUMBER_LAYOUT = np.dtype([("tag", "S1"), ("nearest", ">u8"), ("distance", ">u2")])
-_LARGEST_FLOAT = int(sys.float_info.max)
+_ALWAYS_VALID = columns.ATOMS - {float}
 
 
 class BadKeyError(TypeError):
@@ -37,10 +40,10 @@ def checked(key: Any) -> Any:
     kind = type(key)
     if kind is tuple:
         for item in key:
-            if type(item) is not str and type(item) is not int:
+            if type(item) not in _ALWAYS_VALID and (type(item) is not float or item != item):
                 checked(item)
     elif kind not in columns.ATOMS or key != key:
-        _ordinal(key)
+        _ordinal(key)  # raises, unless it is of a subclass such as a named tuple
     return key
 
 
@@ -59,27 +62,30 @@ def ordinals(keys: pa.Array, closed: bool = False) -> pa.Array:
     if kind == pa.binary():
         return _closed(BYTES, keys)
     if kind in (pa.int64(), pa.float64(), pa.bool_()):
-        return _number_ordinals(keys.to_numpy(zero_copy_only=False))
-    if columns.marker(kind) == "(0)":
+        values = keys.to_numpy(zero_copy_only=False)
+        if kind != pa.float64() or (np.abs(values) < SIGN).all():  # which NaN is not
+            return _number_ordinals(values)
+    if columns.marker(kind) == columns.HUGE:
+        return _huge_ordinals(keys.field(0).view(pa.binary()))
+    if columns.marker(kind) == columns.TUPLE:
         return join(TUPLE, *(ordinals(field, closed=True) for field in keys.flatten()), END)
     if columns.marker(kind) == columns.WHICH and len(keys):
-        rows, parts = zip(*columns.alternatives(keys), strict=True)
-        places = np.empty(len(keys), np.int64)
-        places[np.concatenate(rows)] = np.arange(len(keys))
-        return pa.concat_arrays([ordinals(part, closed) for part in parts]).take(places)
+        return _interleaved([(r, ordinals(part, closed)) for r, part in columns.alternatives(keys)])
+    if kind == pa.float64() and (usual := np.abs(values) < SIGN).any():
+        halves = map(np.flatnonzero, (usual, ~usual))
+        return _interleaved([(rows, ordinals(keys.take(rows))) for rows in halves])
     return pa.array([_ordinal(key, closed) for key in columns.decode(keys)], pa.binary())
+
+
+def _interleaved(parts: list[tuple[columns.Rows, pa.Array]]) -> pa.Array:
+    rows = np.concatenate([rows for rows, _ in parts])
+    places = np.empty(len(rows), np.int64)
+    places[rows] = np.arange(len(rows))
+    return pa.concat_arrays([part for _, part in parts]).take(places)
 
 
 def join(*parts: pa.Array | bytes) -> pa.Array:
     return pc.binary_join_element_wise(*parts, b"")
-
-
-def layout(strings: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """The offsets, from 0, and the bytes of a binary column."""
-    _, offsets, data = strings.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, strings.offset * 4)
-    content = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
-    return (bounds - bounds[0] if bounds[0] else bounds), content
 
 
 def reversed_order(closed: pa.Array) -> pa.Array:
@@ -93,8 +99,9 @@ def _binary(bounds: NDArray[np.int32], content: NDArray[Any]) -> pa.Array:
 
 
 def _closed(tag: bytes, strings: pa.Array) -> pa.Array:
-    if not layout(strings)[1].all():
-        strings = pc.replace_substring(strings, END, ESCAPED_END)
+    if layout(strings)[1].min(initial=2) < 2:
+        for plain, escaped in ESCAPES:
+            strings = pc.replace_substring(strings, plain, escaped)
     return join(tag, strings, END)
 
 
@@ -106,12 +113,24 @@ def _number_ordinals(values: NDArray[Any]) -> pa.Array:
         # Modulo 2**64, since the nearest float may be 2**63.
         rounded = np.abs(nearest).astype(np.uint64).view(np.int64) * np.sign(values)
         records["distance"] = values - rounded + EXACT
-    elif np.isnan(nearest).any():
-        checked(float("nan"))
     bits = nearest.view(np.int64)
     records["nearest"] = (bits ^ ((bits >> 63) | -SIGN)).view(np.uint64)
-    bounds = np.arange(len(values) + 1, dtype=np.int32) * _NUMBER_LAYOUT.itemsize
+    return _fixed_width(records)
+
+
+def _fixed_width(records: NDArray[Any]) -> pa.Array:
+    bounds = np.arange(len(records) + 1, dtype=np.int32) * np.int32(records.itemsize)
     return _binary(bounds, records.view(np.uint8))
+
+
+def _huge_ordinals(texts: pa.Array) -> pa.Array:
+    """From what `hex` gives."""
+    sizes = pc.binary_length(texts).to_numpy().astype(">u4")
+    sized = join(_fixed_width(sizes), texts)
+    positive, is_negative = join(HUGE_POSITIVE, sized), pc.starts_with(texts, "-")
+    if not is_negative.true_count:
+        return positive
+    return pc.if_else(is_negative, join(HUGE_NEGATIVE, reversed_order(sized)), positive)
 
 
 def _ordinal(key: Any, closed: bool = False) -> bytes:
@@ -120,18 +139,17 @@ def _ordinal(key: Any, closed: bool = False) -> bytes:
         return NONE
     if isinstance(key, str):
         text = key.encode("utf-8", "surrogatepass")
-        return STRING + text.replace(END, ESCAPED_END) + END if closed else text
+        return _close(STRING, text) if closed else text
     if isinstance(key, bytes):
-        return BYTES + key.replace(END, ESCAPED_END) + END
+        return _close(BYTES, key)
     if isinstance(key, tuple):
         return b"".join([TUPLE, *(_ordinal(item, closed=True) for item in key), END])
     if isinstance(key, numbers.Integral | np.bool_):
-        nearest = float(max(-_LARGEST_FLOAT, min(int(key), _LARGEST_FLOAT)))
-        return _number_ordinal(nearest, int(key) - int(nearest))
+        return _number_ordinal(int(key))
     if isinstance(key, float | np.float32 | np.float16):
         if key != key:
             raise BadKeyError("NaN cannot be a key, since it does not equal itself. Use None.")
-        return _number_ordinal(float(key) + 0.0, 0)
+        return _number_ordinal(float(key))
     hint = "Use a tuple" if isinstance(key, list | set | frozenset | dict) else "Convert it to one"
     raise BadKeyError(
         f"The {type(key).__name__} {key!r:.80} cannot be a key. Keys are None, int, float, "
@@ -139,11 +157,20 @@ def _ordinal(key: Any, closed: bool = False) -> bytes:
     )
 
 
-def _number_ordinal(nearest: float, distance: int) -> bytes:
+def _close(tag: bytes, string: bytes) -> bytes:
+    for plain, escaped in ESCAPES:
+        string = string.replace(plain, escaped)
+    return tag + string + END
+
+
+def _number_ordinal(number: float) -> bytes:
+    if not -SIGN <= number < SIGN:
+        text = b"" if abs(number) == float("inf") else hex(int(number)).encode()
+        sized = (len(text) or 2**32 - 1).to_bytes(4) + text
+        if number > 0:
+            return HUGE_POSITIVE + sized
+        return HUGE_NEGATIVE + bytes(255 - byte for byte in sized)
+    nearest = number + 0.0
     (bits,) = struct.unpack(">Q", struct.pack(">d", nearest))
     head = NUMBER + (bits ^ (2 * SIGN - 1 if bits & SIGN else SIGN)).to_bytes(8)
-    if abs(distance) < EXACT - 1:
-        return head + (EXACT + distance).to_bytes(2)
-    size = (abs(distance).bit_length() + 7) // 8
-    far = b"\xff\xff" + size.to_bytes(4) + abs(distance).to_bytes(size)
-    return head + (far if distance > 0 else bytes(255 - byte for byte in far))
+    return head + (EXACT + int(number) - int(nearest)).to_bytes(2)

@@ -2,10 +2,12 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from mapreduce.api.phases import Pairs
 from mapreduce.engine.columnar import columns, keys
@@ -16,7 +18,7 @@ from mapreduce.formats import Piece
 # Sorting or grouping a buffer takes a copy of it, and some numbers for each row.
 WORKING_BYTES_PER_ROW = 32
 
-_FRAME_LENGTH = struct.Struct("<Q")
+_FRAME_LENGTHS = struct.Struct("<QQ")
 _COMPARABLE = (pa.string(), pa.binary(), pa.int64(), pa.float64())
 
 
@@ -24,7 +26,13 @@ def pairs_of(key_column: pa.Array, value_column: pa.Array) -> Pairs:
     return pa.RecordBatch.from_arrays([key_column, value_column], ["key", "value"])
 
 
+def of_keys(column: pa.Array) -> Pairs:
+    return pairs_of(column, pa.nulls(len(column)))
+
+
 def concat(batches: Sequence[Pairs]) -> Pairs:
+    if len(batches) == 1:
+        return batches[0]
     names = batches[0].schema.names
     joined = [columns.concat([batch.column(name) for batch in batches]) for name in names]
     return pa.RecordBatch.from_arrays(joined, names)
@@ -37,10 +45,16 @@ def group_keys(pairs: Pairs) -> pa.Array:
 
 def group_starts(pairs: Pairs) -> Rows:
     """The first row of each group of sorted pairs."""
-    column = group_keys(pairs)
-    if column.null_count or column.type not in _COMPARABLE:
-        column = keys.ordinals(column)
-    return np.flatnonzero(differs_from_previous(column))
+    return np.flatnonzero(_changes(group_keys(pairs)))
+
+
+def _changes(column: pa.Array) -> NDArray[np.bool_]:
+    if not column.null_count:
+        if columns.marker(column.type) in (columns.TUPLE, columns.HUGE):
+            return reduce(np.logical_or, map(_changes, column.flatten()))
+        if column.type in _COMPARABLE:
+            return differs_from_previous(column)
+    return differs_from_previous(keys.ordinals(column))
 
 
 def working_bytes(pairs: Pairs) -> int:
@@ -85,21 +99,23 @@ def in_batches(pairs: Pairs, batch_bytes: int) -> Iterator[Pairs]:
         yield from (pairs.slice(start, step) for start in range(0, pairs.num_rows, step))
 
 
+def frame_of(pairs: Pairs) -> tuple[bytes, pa.Buffer]:
+    """A batch in Arrow's IPC format, after its own schema, since the next may have other types."""
+    schema, body = pairs.schema.serialize(), pairs.serialize()
+    return _FRAME_LENGTHS.pack(schema.size, body.size) + schema.to_pybytes(), body
+
+
 def write_frame(file: Any, pairs: Pairs) -> int:
-    """Store a batch as an Arrow IPC stream of its own, since the next may have other types."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, pairs.schema) as stream:
-        stream.write_batch(pairs)
-    frame = sink.getvalue()
-    file.write(_FRAME_LENGTH.pack(frame.size))
-    file.write(memoryview(frame))
-    return int(_FRAME_LENGTH.size + frame.size)
+    head, body = frame_of(pairs)
+    file.write(head)
+    file.write(memoryview(body))
+    return len(head) + len(body)
 
 
 def read_frames(file: BinaryIO) -> Iterator[Pairs]:
-    while header := file.read(_FRAME_LENGTH.size):
-        frame = file.read(*_FRAME_LENGTH.unpack(header))
-        yield pa.ipc.open_stream(frame).read_next_batch()
+    while lengths := file.read(_FRAME_LENGTHS.size):
+        schema, body = (pa.py_buffer(file.read(size)) for size in _FRAME_LENGTHS.unpack(lengths))
+        yield pa.ipc.read_record_batch(body, pa.ipc.read_schema(schema))
 
 
 class PairsPiece(Piece):

@@ -17,7 +17,8 @@ from mapreduce.api.phases import Combiner, Pairs, Reducer
 from mapreduce.api.steps import Aggregate, Top
 from mapreduce.engine.columnar import columns
 from mapreduce.engine.columnar.columns import cut, decode, encode, tuples_of
-from mapreduce.engine.columnar.kernels import number_groups, sort_codes
+from mapreduce.engine.columnar.hashing import number_groups
+from mapreduce.engine.columnar.kernels import sort_codes
 from mapreduce.engine.columnar.keys import ordinals
 from mapreduce.engine.columnar.pairs import concat, group_keys, group_starts, in_batches, pairs_of
 from mapreduce.engine.task import Task
@@ -175,7 +176,8 @@ def _has_negative_zero(numbers: Numbers) -> bool:
 def _field(column: pa.Array, at: int | str) -> pa.Array:
     kind = column.type
     if pa.types.is_struct(kind) and not column.null_count:
-        if isinstance(at, int) and columns.marker(kind) in (None, "(0)") and at < kind.num_fields:
+        role = columns.marker(kind)
+        if isinstance(at, int) and role in (None, columns.TUPLE) and at < kind.num_fields:
             return column.field(at)
         if not columns.marker(kind) and at in kind.names:
             return column.field(at)

@@ -1,5 +1,6 @@
 """The border between the engine's columns and the Arrow data of batch functions."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,28 @@ from mapreduce.engine.columnar.pairs import pairs_of
 
 _TABLES = (pa.Table, pa.RecordBatch)
 _COLUMNS = (pa.Array, pa.ChunkedArray, np.ndarray, list, *_TABLES)
+
+
+def offered_pairs(keys: pa.Array, values: pa.Array) -> Pairs:
+    """Pairs for a batch function, in plain Arrow types. Tuples are structs."""
+    return pairs_of(_plain(keys), _plain(values))
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    if columns.is_natural(column.type):
+        return column
+    if columns.marker(column.type) == columns.TUPLE:
+        return columns.tuples_of(list(map(_plain, column.flatten())))
+    items = columns.decode(column)
+    kinds = set(map(type, items)) - {type(None)}
+    if len(kinds) <= 1 or kinds == {int, float}:
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+            return pa.array(items)
+    raise TypeError(
+        f"A batch function needs Arrow columns, and items such as {items[0]!r:.80} (of type "
+        f"{', '.join(sorted(kind.__name__ for kind in kinds))}) do not make one. "
+        "Give them one plain type, or handle them record by record."
+    )
 
 
 def returned_pairs(returned: Any, shuffled: bool) -> Pairs:
@@ -53,7 +76,7 @@ def _column(given: Any, length: int) -> pa.Array:
     if isinstance(given, pa.Array):
         return _widened(given)
     constant = given.as_py() if isinstance(given, pa.Scalar) else given
-    return columns.encode([columns.snapshot(constant)]).take(np.zeros(length, np.int32))
+    return columns.repeated(columns.snapshot(constant), length)
 
 
 def _widened(column: pa.Array) -> pa.Array:
@@ -76,7 +99,7 @@ def _widened(column: pa.Array) -> pa.Array:
 
 def _as_keys(column: pa.Array) -> pa.Array:
     """Several columns make a key that is a tuple."""
-    if pa.types.is_struct(column.type) and columns.marker(column.type) in (None, "(0)"):
+    if pa.types.is_struct(column.type) and columns.marker(column.type) in (None, columns.TUPLE):
         if column.null_count:
             raise keys.BadKeyError("A key made of several columns cannot be null as a whole.")
         return columns.tuples_of([_as_keys(_widened(field)) for field in column.flatten()])

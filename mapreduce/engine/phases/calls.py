@@ -1,6 +1,7 @@
 """Call a user's per-record function over many records, and say which one it failed on."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from operator import length_hint
 from typing import Any
@@ -25,14 +26,18 @@ class Caller:
         keys: Sequence[Any],
         values: Sequence[Any],
         locate: Callable[[int], Position],
+        recall: Callable[[], Sequence[Any]],
     ) -> Iterator[Pairs]:
+        """`recall` makes the values again, since a failing call may have changed its own."""
         task = self._task
         waiting = iter([*keys, None])  # only a complete pass takes the spare item
+
+        recall = cache(recall)
 
         def blame(error: BaseException) -> BaseException:
             # Asking the iterator afterwards keeps a record counter out of the hot loop.
             index = len(keys) - max(length_hint(waiting), 1)
-            return task.blame(self._phase, error, locate(index), (keys[index], values[index]))
+            return task.blame(self._phase, error, locate(index), (keys[index], recall()[index]))
 
         def forgiving(key: Any, value: Any) -> Any:
             try:

@@ -8,7 +8,7 @@ from mapreduce.api.phases import Mapper, Pairs
 from mapreduce.api.steps import PairFunction, Step
 from mapreduce.engine.columnar.keys import ordinals
 from mapreduce.engine.columnar.pairs import PairsPiece, in_batches
-from mapreduce.engine.phases.batches import returned_pairs
+from mapreduce.engine.phases.batches import offered_pairs, returned_pairs
 from mapreduce.engine.phases.calls import Caller
 from mapreduce.engine.task import Task, show
 from mapreduce.formats import FormatError, Piece
@@ -37,7 +37,9 @@ class RecordMapper(Mapper):
                 yield passed
             else:
                 locate = partial(_locate, task, piece)
-                yield from caller.each(function or _unchanged, piece.keys(), piece.values(), locate)
+                with task.blaming("map"):  # unpickling runs job code
+                    keys, values = piece.keys(), piece.values()
+                yield from caller.each(function or _unchanged, keys, values, locate, piece.values)
 
     def _function(self, piece: Piece, task: Task) -> PairFunction | None:
         step = self._step
@@ -66,7 +68,10 @@ class BatchMapper(Mapper):
     def map(self, pieces: Iterator[Piece], task: Task) -> Iterator[Pairs]:
         for piece in pieces:
             with task.blaming("map"):
-                pairs = returned_pairs(self._function(piece.batch()), self._shuffled)
+                batch = piece.batch()
+                if isinstance(piece, PairsPiece):
+                    batch = offered_pairs(batch.column("key"), batch.column("value"))
+                pairs = returned_pairs(self._function(batch), self._shuffled)
             yield from in_batches(pairs, 4 * task.batch_bytes)
 
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from mapreduce.api.phases import Combiner, Pairs, Reducer
 from mapreduce.api.steps import PairFunction
-from mapreduce.engine.columnar.columns import Rows, cut, decode, encode, snapshot
-from mapreduce.engine.columnar.kernels import number_groups, sort_codes
+from mapreduce.engine.columnar.columns import cut, decode, encode, snapshot
+from mapreduce.engine.columnar.hashing import number_groups
+from mapreduce.engine.columnar.kernels import sort_codes
 from mapreduce.engine.columnar.keys import ordinals
 from mapreduce.engine.columnar.pairs import (
     concat,
@@ -20,9 +21,9 @@ from mapreduce.engine.columnar.pairs import (
     rows_within,
     take_in_batches,
 )
-from mapreduce.engine.phases.batches import returned_pairs
+from mapreduce.engine.phases.batches import offered_pairs, returned_pairs
 from mapreduce.engine.phases.calls import Caller
-from mapreduce.engine.shuffle.groups import Groups, LargeGroup, whole_groups
+from mapreduce.engine.shuffle.groups import whole_groups
 from mapreduce.engine.task import JOB_ERRORS, Task, show
 from mapreduce.protocol import Position
 
@@ -32,7 +33,7 @@ class PassingReducer(Reducer):
 
     def reduce(self, batches: Iterator[Pairs], task: Task) -> Iterator[Pairs]:
         for groups in whole_groups(batches, task):
-            for pairs in [groups.pairs] if isinstance(groups, Groups) else groups.batches():
+            for pairs in groups.batches():
                 yield pairs.select(["key", "value"])
 
 
@@ -42,17 +43,13 @@ class RecordReducer(Reducer):
 
     def reduce(self, batches: Iterator[Pairs], task: Task) -> Iterator[Pairs]:
         caller = Caller(task, "reduce", self._shuffled)
-        values: Sequence[Any]
         for groups in whole_groups(batches, task):
-            if isinstance(groups, LargeGroup):
-                keys, values = [groups.key], [groups]
-            else:
-                with task.blaming("reduce"):  # unpickling runs job code
-                    keys = decode(groups.keys())
-                    values = cut(decode(groups.pairs.column("value")), groups.bounds)
+            with task.blaming("reduce"):  # unpickling runs job code
+                keys, values = groups.keys(), groups.values()
             task.position = _locate(keys, 0)
             task.report()
-            yield from caller.each(self._function, keys, values, partial(_locate, keys))
+            locate = partial(_locate, keys)
+            yield from caller.each(self._function, keys, values, locate, groups.values)
 
 
 class BatchReducer(Reducer):
@@ -63,11 +60,11 @@ class BatchReducer(Reducer):
 
     def reduce(self, batches: Iterator[Pairs], task: Task) -> Iterator[Pairs]:
         for groups in whole_groups(batches, task):
-            pairs = groups.pairs if isinstance(groups, Groups) else concat(list(groups.batches()))
+            pairs = concat(list(groups.batches()))
             keys = group_keys(pairs)
             task.position = _locate(decode(keys[:1]), 0)
-            table = pa.Table.from_batches([pairs_of(keys, pairs.column("value"))])
             with task.blaming("reduce"):
+                table = pa.Table.from_batches([offered_pairs(keys, pairs.column("value"))])
                 reduced = returned_pairs(self._function(table), self._shuffled)
             yield from in_batches(reduced, task.batch_bytes)
 
@@ -82,28 +79,27 @@ class RecordCombiner(Combiner):
         groups, firsts = number_groups(ordinals(pairs.column("key")))
         sizes = np.bincount(groups)
         yield from take_in_batches(pairs, firsts[sizes == 1], task.batch_bytes)
-        order = sort_codes(groups)
+        values, shared = pairs.column("value"), sizes > 1
+        # Values that are all alike are in order as they stand.
+        order = None if _is_constant(values) else sort_codes(groups)[np.repeat(shared, sizes)]
         del groups
-        bounds = np.concatenate([[0], np.cumsum(sizes)])
+        keys = pairs.column("key").take(firsts[shared])
+        bounds = np.append(0, np.cumsum(sizes[shared]))
         step = max(2, rows_within(pairs, task.batch_bytes))
         # A large group is combined a stretch at a time, to keep its Python objects few.
-        for start in range(0, len(order), step):
-            end = min(start + step, len(order))
+        for start in range(0, bounds[-1], step):
+            end = min(start + step, bounds[-1])
             first, last = np.searchsorted(bounds, [start, end - 1], side="right") - 1
             edges = bounds[first : last + 2].clip(start, end) - start
-            shared = sizes[first : last + 1] > 1
-            rows = order[start:end][np.repeat(shared, np.diff(edges))]
-            if len(rows):
-                edges = np.concatenate([[0], np.cumsum(np.diff(edges)[shared])])
-                keys = pairs.column("key").take(firsts[first : last + 1][shared])
-                yield from self._call(keys, pairs.column("value").take(rows), edges, task)
+            with task.blaming("combine"):
+                if order is None:
+                    lists = list(map(decode(values[:1]).__mul__, np.diff(edges).tolist()))
+                else:
+                    lists = cut(decode(values.take(order[start:end])), edges)
+            yield from self._call(keys[first : last + 1], lists, task)
 
-    def _call(
-        self, key_column: pa.Array, value_column: pa.Array, bounds: Rows, task: Task
-    ) -> Iterator[Pairs]:
+    def _call(self, key_column: pa.Array, groups: list[list[Any]], task: Task) -> Iterator[Pairs]:
         function, keys = self._function, decode(key_column)
-        with task.blaming("combine"):
-            groups = cut(decode(value_column), bounds)
         rows: list[int] = []
         combined: list[Any] = []
         row = 0
@@ -123,6 +119,13 @@ class RecordCombiner(Combiner):
         task.report()
         if rows:
             yield pairs_of(key_column.take(encode(rows, int)), encode(combined))
+
+
+def _is_constant(column: pa.Array) -> bool:
+    if column.type != pa.int64() or column.null_count:
+        return bool(column.type == pa.null())
+    numbers = column.to_numpy()
+    return bool(numbers[0] == numbers[-1] and numbers.min() == numbers.max())
 
 
 def _locate(keys: Sequence[Any], index: int) -> Position:

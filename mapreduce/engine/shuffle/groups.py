@@ -1,16 +1,16 @@
 """Find the groups in a sorted stream, without holding a large group in memory."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, overload
+from functools import lru_cache
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
-import pyarrow as pa
 
 from mapreduce.api.phases import Pairs
-from mapreduce.engine.columnar import columns
-from mapreduce.engine.columnar.columns import Rows
+from mapreduce.engine.columnar.columns import Rows, cut, decode
 from mapreduce.engine.columnar.keys import ordinals
 from mapreduce.engine.columnar.pairs import (
     concat,
@@ -32,50 +32,69 @@ class Groups:
     pairs: Pairs
     bounds: Rows
 
-    def keys(self) -> pa.Array:
+    def batches(self) -> Iterator[Pairs]:
+        yield self.pairs
+
+    def keys(self) -> list[Any]:
         column = group_keys(self.pairs)
-        return column if len(self.bounds) > len(column) else column.take(self.bounds[:-1])
+        return decode(column if len(self.bounds) > len(column) else column.take(self.bounds[:-1]))
+
+    def values(self) -> Sequence[Sequence[Any]]:
+        return cut(decode(self.pairs.column("value")), self.bounds)
 
 
-class LargeGroup(Sequence[Any]):
-    """The values of a group that is too large for a list. Each pass reads them from disk."""
+class LargeGroup:
+    """One group that is too large for memory, and so lies in a file."""
 
     def __init__(self, task: Task, batches: list[Pairs]) -> None:
-        self.key = columns.decode(group_keys(batches[0])[:1])[0]
+        self._key = group_keys(batches[0]).take([0])
         self._path = task.scratch_file()
-        self._length = 0
+        self._offsets: list[int] = []
+        self.bounds = [0]  # of the batches, in rows
         for batch in batches:
             self.add(batch)
 
     def add(self, pairs: Pairs) -> None:
         with self._path.open("ab") as file:
+            self._offsets.append(file.tell())
             write_frame(file, pairs)
-        self._length += pairs.num_rows
+        self.bounds.append(self.bounds[-1] + pairs.num_rows)
 
-    def batches(self) -> Iterator[Pairs]:
+    def batches(self, first: int = 0) -> Iterator[Pairs]:
         with self._path.open("rb") as file:
+            file.seek(self._offsets[first])
             yield from read_frames(file)
 
+    def keys(self) -> list[Any]:
+        return decode(self._key)
+
+    def values(self) -> Sequence[Sequence[Any]]:
+        return [StoredValues(self)]
+
+
+class StoredValues(Sequence[Any]):
+    """What a reducer gets for a large group. It reads like a list, a batch at a time."""
+
+    def __init__(self, group: LargeGroup) -> None:
+        self._group = group
+        self._batch = lru_cache(2)(lambda at: decode(next(group.batches(at)).column("value")))
+
     def __len__(self) -> int:
-        return self._length
+        return self._group.bounds[-1]
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(columns.decode(b.column("value")) for b in self.batches())
+        return chain.from_iterable(decode(b.column("value")) for b in self._group.batches())
 
-    def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+    def __getitem__(self, index: Any) -> Any:
+        rows, bounds = range(len(self))[index], self._group.bounds
+        if isinstance(rows, range):
+            return [self[row] for row in rows]
+        at = bisect_right(bounds, rows) - 1
+        return self._batch(at)[rows - bounds[at]]
 
-    @overload
-    def __getitem__(self, index: int) -> Any: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Any]: ...
-    def __getitem__(self, index: int | slice) -> Any:
-        rows = range(self._length)[index]
-        if isinstance(rows, int):
-            return next(islice(self, rows, None))
-        if rows.step < 0:
-            return list(self)[index]
-        return list(islice(self, rows.start, rows.stop, rows.step))
+    def __eq__(self, other: object) -> bool:
+        alike = isinstance(other, list | StoredValues) and len(other) == len(self)
+        return alike and list(self) == list(cast(Sequence[Any], other))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (), None, iter(self)  # a reducer may yield its values as they came
@@ -87,7 +106,7 @@ class LargeGroup(Sequence[Any]):
         )
 
     def __repr__(self) -> str:
-        return f"<{self._length:,} values on disk>"
+        return repr(list(self))
 
 
 def whole_groups(batches: Iterator[Pairs], task: Task) -> Iterator[Groups | LargeGroup]:
@@ -115,8 +134,9 @@ def same_group(before: Pairs, after: Pairs) -> bool:
 def _noted(groups: Groups, task: Task) -> Groups:
     sizes = np.diff(groups.bounds)
     largest = sizes.argmax()
-    key = group_keys(groups.pairs).slice(groups.bounds[largest], 1)
-    task.note_group(columns.decode(key)[0], int(sizes[largest]))
+    if task.hot_key is None or sizes[largest] > task.hot_key.records:
+        key = group_keys(groups.pairs).slice(groups.bounds[largest], 1)
+        task.note_group(decode(key)[0], int(sizes[largest]))
     task.counters["reduce_input_groups"] += len(sizes)
     return groups
 
@@ -145,7 +165,7 @@ class _OpenGroup:
         held, large = self._held, self._large
         self._latest, self._held, self._large = None, [], None
         if large is not None:
-            self._task.note_group(large.key, len(large))
+            self._task.note_group(large.keys()[0], large.bounds[-1])
             self._task.counters["reduce_input_groups"] += 1
             yield large
         elif held:

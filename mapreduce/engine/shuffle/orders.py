@@ -11,7 +11,8 @@ from mapreduce.api.phases import Indices, Order, Pairs
 from mapreduce.api.steps import Step
 from mapreduce.engine.columnar import keys
 from mapreduce.engine.columnar.columns import concat, decode, encode
-from mapreduce.engine.columnar.kernels import number_groups, sort_codes, sort_rows
+from mapreduce.engine.columnar.hashing import number_groups
+from mapreduce.engine.columnar.kernels import sort_codes, sort_rows
 from mapreduce.engine.task import JOB_ERRORS, Task, show
 from mapreduce.protocol import Position
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mapreduce.api.phases import Order, Pairs, Partitioner
 from mapreduce.engine.columnar.kernels import sort_codes
-from mapreduce.engine.columnar.pairs import buffered, take_in_batches, write_frame
+from mapreduce.engine.columnar.pairs import buffered, frame_of, take_in_batches, write_frame
 from mapreduce.engine.task import Task
 
 # Large enough for a fair-sized frame in each partition, and small enough for the cache.
@@ -51,14 +51,14 @@ class _Spool:
     def __init__(self, count: int, task: Task) -> None:
         self._task = task
         self._path = task.scratch_file()
-        self._held: list[list[BytesIO]] = [[] for _ in range(count)]
+        self._held: list[list[memoryview]] = [[] for _ in range(count)]
         self._held_bytes = 0
         self._spilled: list[list[tuple[int, int]]] = [[] for _ in range(count)]
 
     def add(self, partition: int, pairs: Pairs) -> None:
-        frame = BytesIO()
-        size_bytes = write_frame(frame, pairs)
-        self._held[partition].append(frame)
+        frame = list(map(memoryview, frame_of(pairs)))
+        size_bytes = sum(map(len, frame))
+        self._held[partition] += frame
         self._held_bytes += size_bytes
         self._task.counters["shuffle_bytes"] += size_bytes
         if self._held_bytes > self._task.spec.memory_bytes // 8:
@@ -67,9 +67,9 @@ class _Spool:
     def _spill(self) -> None:
         with self._path.open("ab") as file:
             for held, extents in zip(self._held, self._spilled, strict=True):
-                for frame in held:
-                    extents.append((file.tell(), file.write(frame.getbuffer())))
-                held.clear()
+                if held:
+                    extents.append((file.tell(), sum(map(file.write, held))))
+                    held.clear()
         self._held_bytes = 0
         self._task.counters["spills"] += 1
 
@@ -80,6 +80,6 @@ class _Spool:
                     for offset, size_bytes in extents:
                         spill.seek(offset)
                         file.write(spill.read(size_bytes))
-                    for frame in held:
-                        file.write(frame.getbuffer())
+                    for part in held:
+                        file.write(part)
                 self._task.report()

@@ -1,0 +1,115 @@
+"""Hash a column of ordinals, to partition it or to find its groups."""
+
+import zlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mapreduce.engine.columnar.columns import Rows
+from mapreduce.engine.columnar.words import Numbers, Words
+
+Groups = NDArray[np.int32]
+
+SMALL = 1024  # below this many rows, fewer calls beat a better algorithm
+CACHED_ROWS = 1 << 16  # few enough that the work on them stays in the processor's cache
+MAX_HASHED_BYTES = 64  # a longer key is worth a call of its own
+MAX_EXACT_BYTES = 7  # with its length, such a key fits in its hash, so no two of them collide
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+def hashes(ordinals: pa.Array) -> Numbers:
+    """64 well-mixed bits for each ordinal, the same in every process and on every machine."""
+    mixed = np.empty(len(ordinals), np.uint64)
+    for start in range(0, len(ordinals), CACHED_ROWS):
+        mixed[start : start + CACHED_ROWS] = _hashes(ordinals.slice(start, CACHED_ROWS))
+    return mixed
+
+
+def _hashes(ordinals: pa.Array) -> Numbers:
+    words = Words(ordinals)
+    mixed = _stirred(words.at(0) ^ words.lengths.astype(np.uint64))
+    rows = np.flatnonzero(words.lengths > 8)
+    for depth in range(8, MAX_HASHED_BYTES, 8):
+        if not len(rows):
+            break
+        mixed[rows] = _stirred(_stirred(mixed[rows]) ^ words.at(depth, rows))
+        rows = rows[words.lengths[rows] > depth + 8]
+    if len(rows):
+        mixed[rows] ^= np.fromiter(map(zlib.crc32, ordinals.take(rows).to_pylist()), np.uint64)
+    return _stirred(mixed)
+
+
+def _stirred(numbers: Numbers) -> Numbers:
+    """One to one, in place."""
+    numbers ^= numbers >> _HALF
+    numbers *= _ODD
+    return numbers
+
+
+def number_groups(ordinals: pa.Array) -> tuple[Groups, Rows]:
+    """Each row's group, numbered by first appearance, and each group's first row.
+
+    Arrow's hash table is quick while it fits the cache, and then waits for memory at every row.
+    So it only removes the repeats within each stretch of rows, and numpy matches up what is left.
+    """
+    groups = np.empty(len(ordinals), np.int32)
+    groups[:CACHED_ROWS], firsts, distinct = _by_table(ordinals[:CACHED_ROWS])
+    if len(ordinals) <= CACHED_ROWS:
+        return groups, firsts
+    if len(firsts) > 0.6 * CACHED_ROWS:
+        return _by_hash(ordinals)
+    all_firsts, all_distinct, count = [firsts], [distinct], len(firsts)
+    for start in range(CACHED_ROWS, len(ordinals), CACHED_ROWS):
+        local, firsts, distinct = _by_table(ordinals.slice(start, CACHED_ROWS))
+        np.add(local, count, out=groups[start : start + CACHED_ROWS])
+        all_firsts.append(firsts + start)
+        all_distinct.append(distinct)
+        count += len(firsts)
+    merged, firsts = _by_hash(pa.concat_arrays(all_distinct))
+    for start in range(0, len(ordinals), CACHED_ROWS):
+        groups[start : start + CACHED_ROWS] = merged.take(groups[start : start + CACHED_ROWS])
+    return groups, np.concatenate(all_firsts).take(firsts)
+
+
+def _by_table(ordinals: pa.Array) -> tuple[Groups, Rows, pa.Array]:
+    encoded = ordinals.dictionary_encode()
+    groups = encoded.indices.to_numpy()
+    newest = np.maximum.accumulate(groups)
+    firsts = np.flatnonzero(np.append(True, newest[1:] != newest[:-1]))
+    return groups, firsts, encoded.dictionary
+
+
+def _by_hash(ordinals: pa.Array) -> tuple[Groups, Rows]:
+    equals = _first_equal(hashes(ordinals))
+    is_first = equals == np.arange(len(equals), dtype=np.int32)
+    is_long = pc.binary_length(ordinals).to_numpy() > MAX_EXACT_BYTES
+    doubtful = np.flatnonzero((is_long | is_long[equals]) & ~is_first)
+    for start in range(0, len(doubtful), CACHED_ROWS):
+        rows = doubtful[start : start + CACHED_ROWS]
+        if not ordinals.take(rows).equals(ordinals.take(equals[rows])):
+            return _by_table(ordinals)[:2]  # two keys have one hash
+    numbers = np.cumsum(is_first, dtype=np.int32)
+    numbers -= 1
+    return numbers[equals], np.flatnonzero(is_first)
+
+
+def _first_equal(numbers: Numbers) -> Groups:
+    """For each row, the first row with its number. Rows that lose their slot get another table."""
+    bits = len(numbers).bit_length()
+    shift = np.uint64(64 - bits)
+    table, firsts = np.full(1 << bits, len(numbers), np.int32), np.empty(len(numbers), np.int32)
+    lost = np.empty(len(numbers), np.bool_)
+    for start in range(0, len(numbers), CACHED_ROWS):
+        rows = slice(start, start + CACHED_ROWS)
+        slots = (numbers[rows] >> shift).view(np.int64)
+        np.minimum.at(table, slots, np.arange(start, start + len(slots), dtype=np.int32))
+        firsts[rows] = table.take(slots)
+        lost[rows] = numbers.take(firsts[rows]) != numbers[rows]
+    del table
+    if len(losers := np.flatnonzero(lost)):
+        firsts[losers] = losers[_first_equal(_stirred(numbers[losers]))]
+    return firsts
