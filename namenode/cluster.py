@@ -168,6 +168,7 @@ class Cluster:
         self.require_writable()
         with self.locked() as manager:
             manager.decommission(call.node, cancel=call.cancel)
+            manager.tick(self.clock.now)  # a node that is dead or empty may be done at once
             saved = self._saver.submit(self._save, manager.nodes[call.node])
         saved.result()
 

@@ -40,15 +40,17 @@ def cases(name):
 
 
 def sample(name):
-    """Each kind of fault at one step of each kind, on one DataNode and on the NameNode."""
+    """A kill after each commit, and each kind of fault at two other steps."""
     steps, recovery = run(name)
-    rng, kinds = random.Random(name), {}
-    for fault, at in cases(name):
-        daemon, step = steps[at]
-        kinds.setdefault((fault, daemon == NAMENODE, step), []).append(at)
-    for (fault, _, _), places in kinds.items():
-        again_at = rng.randrange(len(recovery) // 2) if fault == "power cut" else None
-        run(name, fault, rng.choice(places), again_at)
+    rng, every = random.Random(name), cases(name)
+    for at, step in enumerate(steps):
+        if step == (NAMENODE, "committed"):
+            run(name, "kill", at)
+    for fault in FAULTS:
+        places = [at for each, at in every if each == fault]
+        for at in rng.sample(places, min(2, len(places))):
+            again_at = rng.randrange(len(recovery) // 2) if fault == "power cut" else None
+            run(name, fault, at, again_at)
 
 
 def run(name, fault=None, at=None, again_at=None):
