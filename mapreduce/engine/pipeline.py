@@ -7,7 +7,7 @@ from typing import TypeVar
 from mapreduce.api.phases import Combiner, Pairs, Reducer
 from mapreduce.api.plan import Work
 from mapreduce.api.steps import Step
-from mapreduce.engine.columnar.pairs import PairsPiece, buffered
+from mapreduce.engine.columnar.pairs import PairsPiece, buffered, records_in
 from mapreduce.engine.inputs import read_partitions, read_split, scan_split
 from mapreduce.engine.outputs import write_output
 from mapreduce.engine.phases.aggregates import Aggregator
@@ -129,13 +129,14 @@ def _counted(batches: Iterator[Batch], counter: str, task: Task) -> Iterator[Bat
     task.counters[counter] += 0
     for batch in batches:
         if len(batch):
-            task.counters[counter] += len(batch)
+            task.counters[counter] += records_in(batch)
             task.report()
             yield batch
 
 
 def _advancing(batches: Iterator[Pairs], task: Task) -> Iterator[Pairs]:
     for batch in batches:
-        task.progress += (1 - SORTING_SHARE) * len(batch) / task.counters["reduce_input_records"]
+        share = records_in(batch) / task.counters["reduce_input_records"]
+        task.progress += (1 - SORTING_SHARE) * share
         task.report()
         yield batch

@@ -32,6 +32,7 @@ MAX_EVIDENCE_BYTES = 256 << 10
 MAX_MESSAGE_CHARACTERS = 2000
 
 JOB_ERRORS = (Exception, SystemExit)
+SETUP_ERRORS = (ImportError, InvalidError, NotFoundError)  # no record is to blame for these
 
 
 class EarlierCounters(dict[str, int]):
@@ -90,7 +91,7 @@ class Task:
             return TaskError(Fault(phase, _printable(str(error)), position=position, retry=False))
         trace = user_traceback(error).replace(f"{self.folder}/", "")
         message = _printable(f"{type(error).__name__}: {error}"[:MAX_MESSAGE_CHARACTERS])
-        retry = not isinstance(error, ImportError | InvalidError | NotFoundError | BadKeyError)
+        retry = not isinstance(error, (*SETUP_ERRORS, BadKeyError))
         return TaskError(
             Fault(phase, message, _printable(trace), position, retry, _pickled(record))
         )

@@ -1,7 +1,7 @@
 """Batches of pairs: making, joining, cutting and storing them."""
 
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from functools import reduce
 from typing import Any, BinaryIO
 
@@ -36,6 +36,16 @@ def concat(batches: Sequence[Pairs]) -> Pairs:
     names = batches[0].schema.names
     joined = [columns.concat([batch.column(name) for batch in batches]) for name in names]
     return pa.RecordBatch.from_arrays(joined, names)
+
+
+def weights(pairs: Pairs) -> NDArray[np.int32] | None:
+    """How many records each row stands for, if the mapper folded equal ones into one row."""
+    return pairs.column("times").to_numpy() if "times" in pairs.schema.names else None
+
+
+def records_in(batch: Sized) -> int:
+    times = weights(batch) if isinstance(batch, pa.RecordBatch) else None
+    return len(batch) if times is None else int(times.sum())
 
 
 def group_keys(pairs: Pairs) -> pa.Array:

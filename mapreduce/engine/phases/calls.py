@@ -9,7 +9,7 @@ from typing import Any
 from mapreduce.api.phases import Pairs
 from mapreduce.api.steps import Hook, PairFunction
 from mapreduce.engine.phases.collect import Collector, flatten
-from mapreduce.engine.task import JOB_ERRORS, Task
+from mapreduce.engine.task import JOB_ERRORS, SETUP_ERRORS, Task
 from mapreduce.protocol import Position
 
 
@@ -42,6 +42,8 @@ class Caller:
         def forgiving(key: Any, value: Any) -> Any:
             try:
                 return self._collector.settle(function(key, value))
+            except (*SETUP_ERRORS, MemoryError):
+                raise
             except Exception as error:
                 return task.skip(blame(error))
 

@@ -1,6 +1,6 @@
 """The hot loop: turn the pairs that job code yields into columns."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from traceback import walk_tb
 from typing import Any
@@ -32,7 +32,8 @@ _VARIES = object()
 
 def flatten(results: Iterable[Any]) -> Iterator[Any]:
     """The pairs from many calls of a user's function, with no Python code between them."""
-    return chain.from_iterable(filter(None, results))
+    results = iter(results)
+    return chain.from_iterable(filter(None, chain(map(_pairs, islice(results, 1)), results)))
 
 
 class Collector:
@@ -73,7 +74,7 @@ class Collector:
 
     def settle(self, emitted: Any) -> list[tuple[Any, Any]]:
         """All pairs of one call, checked and copied, so that a failure leaves none behind."""
-        pairs = map(_pair, emitted or ())
+        pairs = map(_pair, _pairs(emitted) or ())
         return [(self._admit_key(key), snapshot(value)) for key, value in pairs]
 
     def _take(self, pairs: Iterator[Any]) -> "Pairs | None":
@@ -118,6 +119,12 @@ class Collector:
 
 def _frozen_unless_atom(value: Any) -> Any:
     return value if type(value) in ATOMS or type(value) is Frozen else freeze(value)
+
+
+def _pairs(returned: Any) -> Any:
+    if isinstance(returned, Mapping):
+        raise TypeError(NOT_A_PAIR.format("a dict, and not its `items()`"))
+    return returned
 
 
 def _pair(given: Any) -> Any:

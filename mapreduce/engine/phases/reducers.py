@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mapreduce.api.phases import Combiner, Pairs, Reducer
 from mapreduce.api.steps import PairFunction
-from mapreduce.engine.columnar.columns import cut, decode, encode, snapshot
+from mapreduce.engine.columnar.columns import Rows, cut, decode, encode, snapshot
 from mapreduce.engine.columnar.hashing import number_groups
 from mapreduce.engine.columnar.kernels import sort_codes
 from mapreduce.engine.columnar.keys import ordinals
@@ -91,15 +91,14 @@ class RecordCombiner(Combiner):
             end = min(start + step, bounds[-1])
             first, last = np.searchsorted(bounds, [start, end - 1], side="right") - 1
             edges = bounds[first : last + 2].clip(start, end) - start
-            with task.blaming("combine"):
-                if order is None:
-                    lists = list(map(decode(values[:1]).__mul__, np.diff(edges).tolist()))
-                else:
-                    lists = cut(decode(values.take(order[start:end])), edges)
-            yield from self._call(keys[first : last + 1], lists, task)
+            stretch = values[:1] if order is None else values.take(order[start:end])
+            yield from self._call(keys[first : last + 1], partial(_lists, stretch, edges), task)
 
-    def _call(self, key_column: pa.Array, groups: list[list[Any]], task: Task) -> Iterator[Pairs]:
-        function, keys = self._function, decode(key_column)
+    def _call(
+        self, key_column: pa.Array, make_groups: Callable[[], list[list[Any]]], task: Task
+    ) -> Iterator[Pairs]:
+        with task.blaming("combine"):  # unpickling runs job code
+            function, keys, groups = self._function, decode(key_column), make_groups()
         rows: list[int] = []
         combined: list[Any] = []
         row = 0
@@ -114,11 +113,19 @@ class RecordCombiner(Combiner):
                     rows.append(row)
                     combined.append(value if type(value) is int else snapshot(value))
         except JOB_ERRORS as error:
-            record = keys[row], groups[row]
+            record = keys[row], make_groups()[row]
             raise task.blame("combine", error, _locate(keys, row), record) from None
         task.report()
         if rows:
             yield pairs_of(key_column.take(encode(rows, int)), encode(combined))
+
+
+def _lists(values: pa.Array, bounds: Rows) -> list[list[Any]]:
+    """A single value stands for all of them."""
+    items = decode(values)
+    return (
+        cut(items, bounds) if len(items) > 1 else list(map(items.__mul__, np.diff(bounds).tolist()))
+    )
 
 
 def _is_constant(column: pa.Array) -> bool:

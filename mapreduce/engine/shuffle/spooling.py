@@ -12,7 +12,13 @@ import numpy as np
 
 from mapreduce.api.phases import Order, Pairs, Partitioner
 from mapreduce.engine.columnar.kernels import sort_codes
-from mapreduce.engine.columnar.pairs import buffered, frame_of, take_in_batches, write_frame
+from mapreduce.engine.columnar.pairs import (
+    buffered,
+    frame_of,
+    take_in_batches,
+    weights,
+    write_frame,
+)
 from mapreduce.engine.task import Task
 
 # Large enough for a fair-sized frame in each partition, and small enough for the cache.
@@ -29,7 +35,7 @@ def write_partitions(
         pairs = order.prepare(pairs, task)
         assigned = partitioner.assign(pairs, count, task)
         sizes = np.bincount(assigned, minlength=count)
-        records += sizes
+        records += np.bincount(assigned, weights(pairs), count).astype(np.int64)
         rows = sort_codes(assigned)
         for partition, (start, end) in enumerate(pairwise([0, *np.cumsum(sizes).tolist()])):
             if end > start:
