@@ -3,10 +3,11 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 
 from mapreduce.history import AttemptRecord, JobHistory
 from mapreduce.report.flow import Flow
-from mapreduce.report.timeline import Timeline
+from mapreduce.report.timeline import Timeline, end_of
 
 MAX_PROBLEMS = 5
 
@@ -16,10 +17,20 @@ class JobPage:
 
     def __init__(self, history: JobHistory, link: Callable[[AttemptRecord], str]) -> None:
         self.history, self.status, self.link = history, history.status, link
-        self.timeline, self.flow = Timeline(history), Flow(history)
         self.stage_names = {stage.stage: stage.name for stage in self.status.stages}
         self.states = Counter(attempt.state for attempt in history.attempts)
         self.backups = sum(attempt.backup for attempt in history.attempts)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.history)
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.history)
+
+    def ran_for_s(self, attempt: AttemptRecord) -> float:
+        return end_of(attempt, self.status.elapsed_s) - attempt.started_s
 
     def task_name(self, attempt: AttemptRecord) -> str:
         round = f", round {attempt.round + 1}" if attempt.round else ""

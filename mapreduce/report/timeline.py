@@ -49,9 +49,6 @@ class Timeline:
             for node in sorted(lanes, key=lambda node: (len(node), node))
         ]
 
-    def end_s(self, attempt: AttemptRecord) -> float:
-        return self._now_s if attempt.ended_s is None else attempt.ended_s
-
     def is_critical(self, attempt: AttemptRecord) -> bool:
         return _task_of(attempt) in self._critical_tasks
 
@@ -66,16 +63,21 @@ class Timeline:
             attempt.locality in ("rack", "remote"),
         )
 
+    def _end_s(self, attempt: AttemptRecord) -> float:
+        return end_of(attempt, self._now_s)
+
     def _pack(self, attempts: list[AttemptRecord]) -> list[list[AttemptRecord]]:
         lanes: list[list[AttemptRecord]] = []
         for attempt in attempts:
-            lane = next((each for each in lanes if self.end_s(each[-1]) <= attempt.started_s), None)
+            lane = next(
+                (each for each in lanes if self._end_s(each[-1]) <= attempt.started_s), None
+            )
             if lane:
                 lane.append(attempt)
             elif len(lanes) < MAX_LANES_PER_NODE:
                 lanes.append([attempt])
             else:
-                min(lanes, key=lambda each: self.end_s(each[-1])).append(attempt)
+                min(lanes, key=lambda each: self._end_s(each[-1])).append(attempt)
         return lanes
 
     def _bars(self, lanes: list[list[AttemptRecord]]) -> list[Bar]:
@@ -83,7 +85,7 @@ class Timeline:
         for number, lane in enumerate(lanes):
             for group in self._groups(lane):
                 shown = max(group, key=self.notability)
-                start_s, end_s = group[0].started_s, max(map(self.end_s, group))
+                start_s, end_s = group[0].started_s, max(map(self._end_s, group))
                 left, width = start_s / axis_s, (end_s - start_s) / axis_s
                 bars.append(Bar(shown, len(group), number, left, width, self.is_critical(shown)))
         return bars
@@ -95,6 +97,10 @@ class Timeline:
         for attempt in lane:
             groups[int(attempt.started_s / self.ticks_s[-1] * self._bars_per_lane)].append(attempt)
         return groups.values()
+
+
+def end_of(attempt: AttemptRecord, now_s: float) -> float:
+    return now_s if attempt.ended_s is None else attempt.ended_s
 
 
 def _task_of(attempt: AttemptRecord) -> tuple[int, int, int]:

@@ -79,7 +79,8 @@ async function stayLive() {
     const started = performance.now();
     if (!document.hidden) await refresh();
     // A page that is slow to make is asked for less often.
-    pauseMs = Math.min(Math.max(REFRESH_MS, 8 * (performance.now() - started)), PATIENCE_MS);
+    const tookMs = offline.hidden ? performance.now() - started : 0;
+    pauseMs = Math.max(REFRESH_MS, 6 * tookMs);
   }
 }
 
