@@ -44,14 +44,12 @@ def add_webhdfs_routes(app: Flask, node: DataNode) -> None:
         if not transfers.acquire(blocking=False):
             busy = f"{node.id} is at its limit of {MAX_TRANSFERS} open transfers. Close some files."
             return _refuse(query, UnavailableError(busy))
+        serving.exchange().cleanups.callback(transfers.release)
+        serving.exchange().allow_pauses(PAUSE_LIMIT_S)
         try:
-            serving.exchange().allow_pauses(PAUSE_LIMIT_S)
-            response = operation(node.client, query, ticket)
+            return operation(node.client, query, ticket)
         except Exception as error:
-            transfers.release()
             return _refuse(query, error)
-        response.call_on_close(transfers.release)
-        return response
 
     serving.serve(app, handle)
 
@@ -102,8 +100,7 @@ def _append(client: Client, query: Query, _: Ticket) -> Response:
 
 
 def _refuse(query: Query, error: Exception) -> Response:
-    if not isinstance(error, TimeoutError):
-        serving.discard_body()
+    serving.discard_body()
     response = serving.reply_failure(error)
     if query.op == "OPEN":
         # fsspec takes any complete body for the file's data, whatever the status.

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, BinaryIO
 from urllib.parse import quote_from_bytes
@@ -19,6 +20,7 @@ _CHUNK_HEAD = re.compile(rb"([0-9A-Fa-f]{1,15})[ \t]*(;.*)?\r\n")
 
 class Exchange(server.HTTPRequest):
     rfile: Any
+    cleanups: ExitStack
     awaits_continue = False  # the client holds its body back until it is asked for
 
     def read_request_line(self) -> bool:
@@ -26,11 +28,11 @@ class Exchange(server.HTTPRequest):
         source = self.rfile
         self.rfile = _EscapedLines(source)
         try:
-            return bool(super().read_request_line())
+            return bool(super().read_request_line())  # type: ignore[no-untyped-call]
         finally:
             self.rfile = source
 
-    def header_reader(self, source: Any, headers: dict[bytes, bytes]) -> None:  # type: ignore[override]
+    def header_reader(self, source: Any, headers: dict[bytes, bytes]) -> None:
         """Left to itself, cheroot would invite a body that is about to be redirected."""
         server.HeaderReader()(source, headers)
         if self.path.startswith(b"/webhdfs/"):
@@ -41,15 +43,14 @@ class Exchange(server.HTTPRequest):
         super().send_headers()
 
     def respond(self) -> None:
-        try:
+        # Unlike a WSGI reply's `close`, these run even if the client has gone.
+        with ExitStack() as self.cleanups:
             super().respond()
-        finally:
-            if self.conn.socket.gettimeout() != self.server.timeout:
-                self.conn.socket.settimeout(self.server.timeout)
 
     def allow_pauses(self, limit_s: float) -> None:
         """Let the client fall silent for longer than usual, until this exchange ends."""
         self.conn.socket.settimeout(limit_s)
+        self.cleanups.callback(self.conn.socket.settimeout, self.server.timeout)
 
     @cached_property
     def body(self) -> Iterator[bytes]:

@@ -39,6 +39,7 @@ def serve(app: Flask, handle: Callable[[Query], Response]) -> None:
         view_func=webhdfs,
         methods=["GET", "PUT", "POST", "DELETE"],
         merge_slashes=False,
+        provide_automatic_options=False,
     )
 
 

@@ -43,7 +43,12 @@ class Step:
     op: str
     path: str
     parameters: dict
+    tree: dict  # as it was before the step
     data: bytes | None = None
+
+    def is_below_a_file(self, path):
+        files = (name for name, entry in self.tree.items() if entry["type"] == "FILE")
+        return any(path.rstrip("/").startswith(f"{name}/") for name in files)
 
     def __repr__(self):
         return f"{self.op} {self.path} {self.parameters} ({len(self.data or b'')} bytes)"
@@ -55,14 +60,16 @@ class Outcome:
     value: object  # the exception's Java name, the JSON or the data
 
 
-def is_below_a_file(step, ours, theirs):
-    name = "org.apache.hadoop.fs.ParentNotDirectoryException"
-    return step.op == "CREATE" and ours == Outcome(403, name) and theirs.status == 403
+def creates_below_a_file(step, ours, theirs):
+    refusal = Outcome(403, "org.apache.hadoop.fs.ParentNotDirectoryException")
+    applies = step.op == "CREATE" and step.is_below_a_file(step.path)
+    return applies and ours == refusal and theirs.status == 403
 
 
-def is_refused_rename_with_slash(step, ours, theirs):
-    refused = ours == Outcome(200, {"boolean": False}) or ours.status in (403, 404)
-    return step.op == "RENAME" and step.path.endswith("/") and refused and theirs.status == 500
+def renames_below_a_file(step, ours, theirs):
+    refused = ours == Outcome(200, {"boolean": False}) or ours.status == 403
+    applies = step.op == "RENAME" and step.is_below_a_file(step.parameters["destination"])
+    return applies and refused and theirs.status == 500
 
 
 def is_in_another_order(step, ours, theirs):
@@ -74,8 +81,8 @@ def is_in_another_order(step, ours, theirs):
 
 # Rows of the manual's table of differences, each with the outcomes that it excuses.
 DIFFERENCES = {
-    "`CREATE` below a file": is_below_a_file,
-    "A refused `RENAME` of `path/`": is_refused_rename_with_slash,
+    "`CREATE` below a file": creates_below_a_file,
+    "`RENAME` to below a file": renames_below_a_file,
     "Order of a listing": is_in_another_order,
 }
 # The rows that `comparable` and `reset_implied_parents` rest on.
@@ -107,8 +114,8 @@ def test_random_operations_have_the_same_outcomes(pair):
             if ours != theirs and not any(f(step, ours, theirs) for f in DIFFERENCES.values()):
                 unexplained.append(f"{step}: {str(ours)[:400]} but HDFS {str(theirs)[:400]}")
             if not step.op.startswith(("GET", "LIST", "OPEN", "CHECK")):
-                before, tree = tree, snapshot(pair[0], top)
-                reset_implied_parents(pair[1], step, tree.keys() - before)
+                tree = snapshot(pair[0], top)
+                reset_implied_parents(pair[1], step, tree.keys() - step.tree.keys())
                 assert tree == snapshot(pair[1], top), f"seed {seed}, after {step}"
     assert not unexplained, "\n".join(unexplained)
     assert set(seen) == {(op, worked) for op in WEIGHTS for worked in (True, False)}
@@ -130,7 +137,7 @@ def choose_step(rng, top, tree):
         return {name: value for name, value in chosen.items() if value is not None}
 
     (op,) = rng.choices(list(WEIGHTS), list(WEIGHTS.values()))
-    step = Step(op, choose_path() + rng.choice(["", "", "", "/"]), {})
+    step = Step(op, choose_path() + rng.choice(["", "", "", "/"]), {}, tree)
     size = tree.get(step.path.rstrip("/"), {}).get("length", 0)
     if op in ("CREATE", "APPEND"):
         step.data = rng.randbytes(rng.choice([0, 1, 512, 700, 5000, BLOCK_BYTES, 2_500_000]))

@@ -9,6 +9,7 @@ import fsspec
 import pytest
 import requests
 
+from datanode.webhdfs.routes import MAX_TRANSFERS
 from tests.support.waiting import wait_until
 from tests.support.webhdfs import WebHdfs, failure
 
@@ -102,6 +103,19 @@ def test_an_upload_may_pause_for_longer_than_other_requests(make_cluster):
         assert idle.recv(100).startswith(b"HTTP/1.1 408 ")
     slow.sendall(b"4\r\nlate\r\n0\r\n\r\n")
     assert status_of(slow) == 201
+
+
+def test_open_transfers_are_limited_and_leave_room_for_replicas(make_cluster):
+    cluster = make_cluster(datanodes=1)
+    web = WebHdfs(cluster.url, delegation=cluster.token)
+    url = web.redirect("CREATE", "/file")
+    held = [start_upload("PUT", url) for _ in range(MAX_TRANSFERS)]
+    assert failure(web.call("CREATE", "/other", b"data")) == (403, "RetriableException")
+    cluster.client.write("/native", b"data")
+    for connection in held:
+        connection.close()
+    wait_until(lambda: web.call("CREATE", "/other", b"data").status_code == 201)
+    assert cluster.client.stat_many(["/file"]) == [None]
 
 
 def test_reads_survive_bad_replicas_and_never_return_wrong_bytes(make_cluster):
