@@ -21,8 +21,8 @@ from dfs.net.namenode import NameNodeLink
 from dfs.settings import Settings
 from dfs.wire import SlowTasks
 from mapreduce import wire
+from mapreduce.history import job_of
 from mapreduce.protocol import Interrupted
-from mapreduce.scheduler.core import job_of
 from mapreduce.worker import AttemptFiles, Order, Worker
 from mapreduce.worker.partitions import PIECE_BYTES, open_range
 

@@ -10,7 +10,6 @@ from mapreduce.history import (
     JobStatus,
     job_of,
 )
-from mapreduce.scheduler import recovery
 from mapreduce.scheduler.clock import Clock
 from mapreduce.scheduler.events import (
     Action,
@@ -21,16 +20,16 @@ from mapreduce.scheduler.events import (
     NodeDown,
     NodeSuspected,
     NodeUp,
+    OutputLost,
     Progress,
     Submit,
     Tick,
 )
-from mapreduce.scheduler.job import ScheduledJob
+from mapreduce.scheduler.job import recovery
+from mapreduce.scheduler.job.scheduled import ScheduledJob
+from mapreduce.scheduler.job.tasks import Attempt
 from mapreduce.scheduler.nodes import Nodes
 from mapreduce.scheduler.stages import check_spec
-from mapreduce.scheduler.tasks import Attempt
-
-__all__ = ["Scheduler", "job_of"]
 
 NO_NODES_S = 60.0
 
@@ -116,6 +115,9 @@ class Scheduler:
                         job.end("succeeded")
                     else:
                         job.end("failed", JobFailure(error))
+            case OutputLost(job_id, names):
+                if (job := self._jobs.get(job_id)) and job.committing:
+                    recovery.lose_output(job, set(names))
             case _:
                 assert_never(event)
 

@@ -68,13 +68,31 @@ class Committed(Struct, frozen=True):
     error: str | None = None
 
 
+class OutputLost(Struct, frozen=True):
+    """The other answer to `Commit`: these files lay only on nodes that have gone since."""
+
+    job_id: str
+    names: list[str]
+
+
 class Tick(Struct, frozen=True):
     """Send one every `TICK_S` while there are jobs."""
 
 
 TICK_S = 0.1
 
-Event = NodeUp | NodeSuspected | NodeDown | Submit | Progress | Finished | Cancel | Committed | Tick
+Event = (
+    NodeUp
+    | NodeSuspected
+    | NodeDown
+    | Submit
+    | Progress
+    | Finished
+    | Cancel
+    | Committed
+    | OutputLost
+    | Tick
+)
 
 
 class Launch(Struct, frozen=True):

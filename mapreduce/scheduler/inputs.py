@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol
 
 from dfs.errors import ExistsError, InvalidError, NotFoundError
+from dfs.transfer.globs import alternatives
 from mapreduce.protocol import Input, InputFile
 
 _GLOB = re.compile(r"[*?\[]")
@@ -61,16 +62,21 @@ def check_output_spares_inputs(output: str, files: Iterable[InputFile]) -> None:
 def _matches(url: str, tree: Tree) -> list[tuple[str, Entry]]:
     if entry := tree.stat(url):
         return [(url, entry)]
-    magic = _GLOB.search(url)
-    if not magic:
+    patterns = sorted(set(alternatives(url)))
+    if patterns == [url] and not _GLOB.search(url):
         raise NotFoundError(f"{url}: this input does not exist. Check the path.")
-    cut = url.rfind("/", 0, magic.start()) + 1
-    root, patterns = url[:cut], [part for part in url[cut:].split("/") if part]
-    entry = tree.stat(root)
-    matches = list(_glob(root, entry, patterns, tree)) if entry else []
+    matches = dict(match for pattern in patterns for match in _expand(pattern, tree))
     if not matches:
         raise NotFoundError(f"{url}: no input matches this pattern. Check the path.")
-    return matches
+    return list(matches.items())
+
+
+def _expand(url: str, tree: Tree) -> Iterable[tuple[str, Entry]]:
+    magic = _GLOB.search(url)
+    cut = url.rfind("/", 0, magic.start()) + 1 if magic else len(url)
+    root, patterns = url[:cut], [part for part in url[cut:].split("/") if part]
+    entry = tree.stat(root)
+    return _glob(root, entry, patterns, tree) if entry else []
 
 
 def _glob(url: str, entry: Entry, patterns: list[str], tree: Tree) -> Iterator[tuple[str, Entry]]:
@@ -92,7 +98,7 @@ def _glob(url: str, entry: Entry, patterns: list[str], tree: Tree) -> Iterator[t
         yield from _glob(_join(url, pattern), literal, rest, tree)
     elif _GLOB.search(pattern):
         for child_url, child in _children(url, tree, hidden=pattern.startswith(HIDDEN_PREFIXES)):
-            if fnmatchcase(child.name, pattern):
+            if fnmatchcase(child.name, pattern.replace("[^", "[!")):
                 yield from _glob(child_url, child, rest, tree)
 
 

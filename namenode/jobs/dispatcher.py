@@ -20,9 +20,11 @@ from mapreduce.scheduler.events import (
     NodeDown,
     NodeSuspected,
     NodeUp,
+    OutputLost,
     Submit,
     Tick,
 )
+from namenode.jobs.namespace import stranded_outputs
 from namenode.jobs.sessions import Session
 
 # While jobs run, polls are brief, so that a killed node is soon missed.
@@ -104,15 +106,20 @@ class Dispatcher:
         return session
 
     def _perform(self, actions: list[Action]) -> None:
-        for action in actions:
+        # Commits come last, since the answer to one may start attempts of its own.
+        for action in sorted(actions, key=lambda action: isinstance(action, Commit)):
             match action:
                 case Launch():
                     self._launch(action)
                 case Kill(node, attempt_id):
                     if session := self._sessions.get(node):
                         session.send(wire.Stop(attempt_id))
-                case Commit():
-                    self._defer(action)
+                case Commit(job_id, outputs):
+                    spec = self._code[job_id].spec
+                    if lost := stranded_outputs(spec, outputs, self._sessions.keys()):
+                        self.handle(OutputLost(job_id, lost))
+                    else:
+                        self._defer(action)
                 case End(job_id):
                     del self._code[job_id]
                     self._defer(action)

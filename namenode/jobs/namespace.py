@@ -1,7 +1,7 @@
 """What a job does to the namespace: it lists and pins its input, and publishes its output."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -98,6 +98,22 @@ def pin_input(transaction: Transaction, job_id: str, files: list[InputFile]) -> 
         raise UnavailableError("an input was deleted while it was being listed")
 
 
+def stranded_outputs(spec: JobSpec, outputs: list[OutputFile], nodes: Set[str]) -> list[str]:
+    """The files that have a block on none of `nodes`. Nothing repairs an unpublished block."""
+    if dfs_path(spec.output) is None:
+        return []
+    return [
+        output.name
+        for output in outputs
+        for stored in _new_file(output).blocks
+        if nodes.isdisjoint(receipt.node for receipt in stored.receipts)
+    ]
+
+
+def _new_file(output: OutputFile) -> wire.NewFile:
+    return msgspec.msgpack.decode(output.location, type=wire.NewFile)
+
+
 def publish_output(
     transaction: Transaction,
     spec: JobSpec,
@@ -110,7 +126,7 @@ def publish_output(
     old = wire.Delete([folder], recursive=True, missing_ok=True)
     trash.delete(transaction, old, settings.timing.trash_s)
     edits.make_directories(transaction, wire.MakeDirectories([folder]))
-    files = [msgspec.msgpack.decode(output.location, type=wire.NewFile) for output in outputs]
+    files = list(map(_new_file, outputs))
     if spec.success_marker:
         marker = paths.child(folder, SUCCESS_MARKER)
         files.append(

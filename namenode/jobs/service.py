@@ -19,9 +19,15 @@ from msgspec.structs import replace
 from dfs.errors import DfsError, InvalidError, NotFoundError, UnavailableError
 from dfs.net.daemon import spawn
 from mapreduce import wire
-from mapreduce.history import ATTEMPTS_PER_PAGE, AttemptRecord, JobFailure, JobHistory, JobStatus
+from mapreduce.history import (
+    ATTEMPTS_PER_PAGE,
+    AttemptRecord,
+    JobFailure,
+    JobHistory,
+    JobStatus,
+    job_of,
+)
 from mapreduce.protocol import Plan
-from mapreduce.scheduler.core import job_of
 from mapreduce.scheduler.events import TICK_S, Cancel, Commit, Committed, End, Submit
 from mapreduce.scheduler.splits import plan_job
 from mapreduce.scheduler.stages import check_spec

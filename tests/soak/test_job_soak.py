@@ -9,7 +9,7 @@ from mapreduce.history import job_of
 from mapreduce.scheduler import clock
 from mapreduce.scheduler.core import Scheduler
 from mapreduce.scheduler.events import Finished
-from mapreduce.scheduler.job import ScheduledJob
+from mapreduce.scheduler.job.scheduled import ScheduledJob
 from tests.support import job_crashes
 from tests.support import scheduler_simulation as simulation
 
@@ -80,10 +80,9 @@ def test_the_sweep_catches_parts_published_one_by_one(tmp_path):
 
 
 def test_the_reference_job_catches_a_boundary_record_read_twice(tmp_path):
+    plant = job_crashes.read_the_boundary_record_twice
     with (
-        job_crashes.patched_cluster(
-            tmp_path, job_crashes.read_the_boundary_record_twice
-        ) as cluster,
+        job_crashes.patched_cluster(tmp_path, plant) as cluster,
         pytest.raises(AssertionError, match="missing or doubled"),
     ):
         job_crashes.check_each_record_is_read_once(cluster.client, "/test")

@@ -28,7 +28,8 @@ RARE_FAULTS = ["cancel", "driver restart"]
 # Beside the faults themselves, what some seed must bring about.
 CONSEQUENCES = [
     *["lost", "corrupt read", "unreachable", "timeout", "backup won", "zombie", "duplicate"],
-    *["rollback", "recomputed", "refused commit", "succeeded", "failed", "cancelled"],
+    *["rollback", "recomputed", "refused commit", "lost output"],
+    *["succeeded", "failed", "cancelled"],
 ]
 
 
@@ -50,6 +51,7 @@ class SimulatedJob:
     history: object = None
     failures: Counter = field(default_factory=Counter)
     losses: int = 0
+    lost_files: set = field(default_factory=set)
     excused: bool = False  # something happened that may fail it at once
 
 
@@ -165,6 +167,7 @@ class Simulation:
         job = self.jobs[commit.job_id]
         assert not (job.cancelled or job.committing)
         job.committing = True
+        assert not job.lost_files & {file.location for file in commit.outputs}, "lost output"
         versions = [self.versions[file.location.decode()] for file in commit.outputs]
         outputs, counters = model.reference(
             job.submit.spec, job.submit.plan, model.nonces_behind(versions)
@@ -173,11 +176,23 @@ class Simulation:
         counted = commit.history.status.counters
         assert {name: counted[name] for name in counters} == counters, "wrong counters"
         assert commit.history.status.skipped_records <= job.submit.spec.max_skipped_records
+        if commit.outputs and self.now < FAULTS_END_S and self.random.random() < 0.1:
+            lost = self.random.choices(commit.outputs, k=2)
+            self.later(0.05, self.lose_output, self.epoch, job, lost)
+            return
         error = "the output exists" if self.random.random() < 0.03 else None
         if error:
             self.reached["refused commit"] += 1
             job.excused = True
         self.later(0.05, self.answer_commit, self.epoch, e.Committed(commit.job_id, error))
+
+    def lose_output(self, epoch, job, files):
+        if epoch == self.epoch:
+            self.reached["lost output"] += 1
+            job.committing = False
+            job.losses += 1
+            job.lost_files |= {file.location for file in files}
+            self.tell(e.OutputLost(job.submit.job_id, [file.name for file in files]))
 
     def answer_commit(self, epoch, committed):
         if epoch == self.epoch:

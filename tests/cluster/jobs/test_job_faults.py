@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import closing
 from queue import SimpleQueue
 
@@ -53,7 +54,8 @@ def gate(tmp_path):
 
 def submit_held(gate, out, **options):
     """A job whose last map task waits at the gate, once all the others have finished."""
-    job = word_count(gate.hold_from(LAST_LINE), **options).submit("/in", out, split_bytes=2048)
+    job = word_count(gate.hold_from(LAST_LINE), backups=False, **options)
+    job = job.submit("/in", out, split_bytes=2048)
     gate.reached()
     wait_until(lambda: (stage := job.status().stages[0]).done == stage.tasks - 1)
     return job
@@ -66,7 +68,7 @@ def winners(job):
 def test_a_killed_datanode_costs_only_reruns(cluster, client, folder, gate):
     job = submit_held(gate, f"{folder}/out")
     running = next(attempt for attempt in job.history().attempts if attempt.state == "running")
-    pid = min(gate.reached())
+    (pid,) = gate.reached()
     cluster.kill(running.node)
     wait_until(lambda: is_gone(pid), "the dead node's task to end")
     gate.open()
@@ -106,9 +108,25 @@ def test_damaged_map_output_reruns_the_map_and_blames_no_task(
     assert [(each.stage, each.task) for each in reruns] == [(0, spoiled.task)]
 
 
+def test_a_straggler_loses_to_its_backup_and_counts_for_nothing(cluster, client, folder, tmp_path):
+    claim = str(tmp_path / "claim")
+
+    def stall_once(offset):
+        if offset == 0 and not os.path.exists(claim):
+            os.mkdir(claim)
+            time.sleep(600)
+
+    job = word_count(stall_once).run("/in", f"{folder}/out", split_bytes=4096)
+    tries = [each for each in job.history().attempts if each.stage == each.task == 0]
+    assert "killed" in [each.state for each in tries] and any(each.backup for each in tries)
+    assert sum(each.winner for each in tries) == 1
+    assert job.counters["map_output_records"] == len(TEXT.split())
+    assert output_of(client, f"{folder}/out") == RESULT
+
+
 def test_a_killed_helper_is_replaced(cluster, client, folder, gate):
     job = submit_held(gate, f"{folder}/out", max_attempts=1)
-    pid = min(gate.reached())
+    (pid,) = gate.reached()
     psutil.Process(pid).parent().kill()
     wait_until(lambda: is_gone(pid), "the orphaned task to end")
     gate.open()
@@ -159,7 +177,8 @@ def test_a_failed_job_leaves_no_output_blocks(cluster, folder, gate):
 
 
 def test_a_job_may_outlast_the_lease_on_its_output_blocks(cluster, client, folder, gate):
-    job = Job(lambda offset, line, hold=gate.hold_from(LAST_LINE): [(hold(offset), line)])
+    hold = gate.hold_from(LAST_LINE)
+    job = Job(lambda offset, line: [(hold(offset), line)])
     job = job.submit("/in", f"{folder}/out", split_bytes=4096)
     wait_until(lambda: job.status().stages[0].done)
     allocation = wire.Allocate(new_id(), 1, 1, 1)
@@ -186,7 +205,7 @@ def test_a_rerun_that_differs_is_never_mixed_with_the_first_run(cluster, client,
         yield key, *pids
 
     job = Job(mapper, reducer, reducers=2, backups=False).submit("/in", f"{folder}/out")
-    pid = min(gate.reached())
+    (pid,) = gate.reached()
     wait_until(lambda: job.status().stages[1].done)
     for path in task_files(cluster, f"{job.id}/*.partitions"):
         path.unlink()
@@ -208,7 +227,7 @@ def test_lost_output_is_computed_again_through_a_chain(cluster, client, folder, 
 
     first = Step(lambda _, line: [(word, 1) for word in line.split()], total)
     job = Job(steps=[first, Step(reducer=held_total)], backups=False).submit("/in", f"{folder}/out")
-    pid = min(gate.reached())
+    (pid,) = gate.reached()
     for path in task_files(cluster, f"{job.id}/*.partitions"):
         path.unlink()
     os.kill(pid, signal.SIGKILL)
@@ -218,9 +237,32 @@ def test_lost_output_is_computed_again_through_a_chain(cluster, client, folder, 
     assert [each.stage for each in job.history().attempts if "Recomputed" in each.message] == [0, 1]
 
 
-def test_a_frozen_datanode_is_worked_around_and_then_fenced(make_cluster, gate):
-    cluster = make_cluster(datanodes=3, timing={"dead_silent_s": 2, "idle_read_s": 2})
-    cluster.client.write("/in", TEXT)
+@pytest.fixture(scope="module")
+def unreplicated():
+    """Two nodes that keep one replica of a job's output, and soon give up on a silent peer."""
+    timing = QUICK_TIMING | {"dead_silent_s": 2}
+    with LocalCluster(datanodes=2, slots=2, replication=1, timing=timing) as cluster:
+        cluster.client.write("/in", TEXT, replication=2)
+        yield cluster
+
+
+def test_output_that_only_a_dead_node_held_is_written_again(unreplicated, point_at, gate):
+    cluster, hold = point_at(unreplicated.start()), gate.hold_from(LAST_LINE)
+    job = Job(lambda offset, line: [(hold(offset), line)]).submit("/in", "/copy", split_bytes=4096)
+    wait_until(lambda: (stage := job.status().stages[0]).done == stage.tasks - 1)
+    victim = winners(job)[0].node
+    cluster.kill(victim)
+    wait_until(
+        lambda: {node.state for node in cluster.client.status().datanodes} == {"live", "dead"}
+    )
+    gate.open()
+    job.wait()
+    assert b"".join(output_of(cluster.client, "/copy").values()).count(b"\n") == 400
+    assert job.counters["map_input_records"] == 400
+
+
+def test_a_frozen_datanode_is_worked_around_and_then_fenced(unreplicated, point_at, gate):
+    cluster = point_at(unreplicated.start())
     job = word_count(gate.hold, backups=False).submit("/in", "/out")
     zombie, node = min(gate.reached()), job.history().attempts[0].node
     cluster.pause(node)

@@ -42,6 +42,8 @@ def test_a_folder_gives_its_files_by_name_without_the_hidden_ones(listed, path):
         (["in/b", "in/a"], ["in/b", "in/a"]),
         (["in/[x]"], ["in/[x]"]),
         (["in/[ab]"], ["in/a", "in/b"]),
+        (["in/{b,a,a,absent}"], ["in/a", "in/b"]),
+        (["{deep/[^2],none}/a"], ["deep/1/a"]),
         (["in/_SUCCESS"], ["in/_SUCCESS"]),
         (["in/_*"], ["in/_SUCCESS"]),
         (["deep/*/a"], ["deep/1/a"]),
@@ -53,7 +55,7 @@ def test_paths_and_globs(listed, paths, expected):
     assert listed(*paths) == expected
 
 
-@pytest.mark.parametrize("path", ["none", "in/z*", "none/*", "in/a/b"])
+@pytest.mark.parametrize("path", ["none", "in/z*", "in/{y,z}", "none/*", "in/a/b"])
 def test_missing_input_is_named(listed, path):
     with pytest.raises(NotFoundError) as error:
         listed("in", path)

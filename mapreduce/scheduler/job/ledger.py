@@ -18,9 +18,9 @@ from mapreduce.history import (
 )
 from mapreduce.protocol import MAX_COUNTERS, MAX_TASKS, Fault, OutputFile, Succeeded
 from mapreduce.scheduler.events import Submit
-from mapreduce.scheduler.lineage import Lineage, total_counters
+from mapreduce.scheduler.job.lineage import Lineage, total_counters
+from mapreduce.scheduler.job.tasks import Attempt, StageRun
 from mapreduce.scheduler.stages import task_counts
-from mapreduce.scheduler.tasks import Attempt, StageRun
 
 MAX_LISTED_SKIPS = 1000
 

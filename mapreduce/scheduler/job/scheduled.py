@@ -4,26 +4,18 @@ How the job answers each kind of failure is in `recovery`.
 """
 
 from collections import defaultdict
-from itertools import islice
 
 from mapreduce.history import AttemptRecord, AttemptState, JobFailure, JobState, JobStatus
 from mapreduce.protocol import Assignment, Succeeded
-from mapreduce.scheduler import stragglers
 from mapreduce.scheduler.clock import Clock
 from mapreduce.scheduler.events import Action, Commit, End, Kill, Launch, Submit
-from mapreduce.scheduler.ledger import Ledger
-from mapreduce.scheduler.lineage import Lineage
+from mapreduce.scheduler.job import stragglers
+from mapreduce.scheduler.job.ledger import Ledger
+from mapreduce.scheduler.job.lineage import Lineage
+from mapreduce.scheduler.job.placement import Choice, TaskQueue, locality
+from mapreduce.scheduler.job.stragglers import Backups, Pace
+from mapreduce.scheduler.job.tasks import Attempt, Task
 from mapreduce.scheduler.nodes import STRIKES_TO_SHUN, Nodes
-from mapreduce.scheduler.placement import (
-    RETRIES_CONSIDERED,
-    Choice,
-    Line,
-    TaskQueue,
-    locality,
-    place_away,
-)
-from mapreduce.scheduler.stragglers import Pace
-from mapreduce.scheduler.tasks import Attempt, StageRun, Task
 
 MAX_ROLLBACKS = 2
 
@@ -49,8 +41,7 @@ class ScheduledJob:
         self._submitted_at = clock.now
         self._failure: JobFailure | None = None
         self._rollbacks = 0
-        self._backups_running = 0
-        self._stragglers = {Pace.SLOW: Line(), Pace.SEVERE: Line()}
+        self._backups = Backups(nodes)
         self.replan()
 
     @property
@@ -96,9 +87,9 @@ class ScheduledJob:
 
     def launch_one(self) -> bool:
         choice = self.active and (
-            self._backup(Pace.SEVERE)
+            self._backups.choose(Pace.SEVERE)
             or self.queue.pop(self.clock.observed)
-            or self._backup(Pace.SLOW)
+            or self._backups.choose(Pace.SLOW)
         )
         if choice:
             self._launch(choice)
@@ -123,7 +114,7 @@ class ScheduledJob:
         self.ledger.records.append(record)
         self.nodes.occupy(node, record.id)
         self.last_launch = self.nodes.launches
-        self._backups_running += record.backup
+        self._backups.running += record.backup
         task.backups += record.backup
         task.running.append(attempt)
         if run.started_s is None:
@@ -144,34 +135,11 @@ class ScheduledJob:
         )
         self._actions.append(Launch(node.id, assignment))
 
-    # Backups
-
     def find_stragglers(self) -> None:
-        self._stragglers = {Pace.SLOW: Line(), Pace.SEVERE: Line()}
-        if not self.spec.backups:
-            return
-        for attempt in list(self.running.values()):
-            task, pace = attempt.task, stragglers.pace(attempt, self.clock.observed)
-            if pace is Pace.NORMAL:
-                continue
-            if len(task.running) == 1:
-                # A task whose first backup did not help may be slow by nature.
-                self._stragglers[Pace.SLOW if task.backups else pace][task] = None
-            elif attempt is task.running[1] and (self.queue or attempt.node.suspect):
-                self.kill(attempt, "The backup was slow too.")
-
-    def _backup(self, pace: Pace) -> Choice | None:
-        line = self._stragglers[pace]
-        if self._backups_running >= stragglers.max_backups(self.nodes.slots):
-            return None
-        for task in list(islice(line, RETRIES_CONSIDERED)):
-            spent = task.backups >= stragglers.MAX_BACKUPS_PER_TASK
-            if spent or len(task.running) != 1 or not task.has_inputs:
-                del line[task]
-            elif choice := place_away(task, self.nodes):
-                del line[task]
-                return choice
-        return None
+        if self.spec.backups:
+            for backup in self._backups.review(self.running.values(), self.clock.observed):
+                if self.queue or backup.node.suspect:
+                    self.kill(backup, "The backup was slow too.")
 
     # Ending attempts
 
@@ -181,7 +149,7 @@ class ScheduledJob:
         del self.running[record.id]
         attempt.task.running.remove(attempt)
         self.nodes.vacate(attempt.node, record.id)
-        self._backups_running -= record.backup
+        self._backups.running -= record.backup
 
     def kill(self, attempt: Attempt, message: str, state: AttemptState = "killed") -> None:
         self.close(attempt, state, message)
@@ -232,7 +200,9 @@ class ScheduledJob:
         task, now = winner.task, self.clock.now
         for rival in list(task.running):
             if winner.record.backup and stragglers.pace(rival, self.clock.observed) is Pace.SEVERE:
-                self.nodes.strike(rival.node.id, now, STRIKES_TO_SHUN)
+                # One that never began may only have waited for a cold worker.
+                began = rival.heard_at > rival.started_at
+                self.nodes.strike(rival.node.id, now, STRIKES_TO_SHUN if began else 1)
             self.kill(rival, f"Attempt {winner.record.id} finished first.")
         for node_id in task.failed_on:
             if node_id != winner.node.id:
@@ -245,7 +215,7 @@ class ScheduledJob:
         reason = f"A rerun of {task.name} gave different output."
         discarded = self.lineage.discard_after(task.run)
         for run in discarded:
-            self._discard(run, reason)
+            self.discard(run.tasks, reason)
         if discarded:
             self._awaited = set()
         self._rollbacks += any(run.started_s is not None for run in discarded)
@@ -256,8 +226,8 @@ class ScheduledJob:
             )
             self.end("failed", JobFailure(message, stage=task.run.stage_index))
 
-    def _discard(self, run: StageRun, reason: str) -> None:
-        for task in run.tasks:
+    def discard(self, tasks: list[Task], reason: str) -> None:
+        for task in tasks:
             for attempt in list(task.running):
                 self.kill(attempt, reason)
             if task.winner:

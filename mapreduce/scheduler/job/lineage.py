@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from mapreduce.protocol import JobSpec, Plan
+from mapreduce.scheduler.job.tasks import StageRun, Task
 from mapreduce.scheduler.stages import partition_counts
-from mapreduce.scheduler.tasks import StageRun, Task
 
 
 def total_counters(runs: Iterable[StageRun]) -> dict[str, int]:

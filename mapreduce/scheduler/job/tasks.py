@@ -60,6 +60,11 @@ class Task:
             return self.index not in run.source.missing
         return not (run.source and run.source.missing)
 
+    @property
+    def output_names(self) -> list[str]:
+        success = self.winner and self.winner.success
+        return [file.name for file in success.outputs] if success else []
+
     def partition(self, index: int) -> Partition:
         assert self.holder and self.holder.success
         extent = self.holder.success.partitions[index]

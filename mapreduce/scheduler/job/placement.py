@@ -5,8 +5,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from mapreduce.history import Locality
+from mapreduce.scheduler.job.tasks import Task
 from mapreduce.scheduler.nodes import Host, Node, Nodes, least_used
-from mapreduce.scheduler.tasks import Task
 
 # How long a task waits for a node that holds its input before it settles for less.
 RACK_WAIT_S = 0.5

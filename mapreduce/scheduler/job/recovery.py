@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from mapreduce.history import JobFailure, describe_position
 from mapreduce.protocol import Crashed, Fault, Faulted, FetchFailed, Interrupted, Outcome, Succeeded
-from mapreduce.scheduler.job import ScheduledJob
+from mapreduce.scheduler.job.scheduled import ScheduledJob
+from mapreduce.scheduler.job.tasks import Attempt, Task
 from mapreduce.scheduler.nodes import STRIKES_TO_SHUN
-from mapreduce.scheduler.tasks import Attempt, Task
 
 MAX_RERUNS = 10
 MAX_FAILED_FETCHES = 3
@@ -68,6 +68,22 @@ def lose_node(job: ScheduledJob, node_id: str, attempts: list[Attempt]) -> None:
     held = list(job.held[node_id])
     if attempts or held:
         _lose_partitions(job, held, message)
+
+
+def lose_output(job: ScheduledJob, names: set[str]) -> None:
+    """Write these files again. What later stages made of their tasks' results goes as well."""
+    message = "Every node that stored its output was lost."
+    job.committing = False
+    for run in job.lineage.runs:
+        if tasks := [task for task in run.tasks if not names.isdisjoint(task.output_names)]:
+            for later in job.lineage.discard_after(run):
+                job.discard(later.tasks, message)
+            job.discard(tasks, message)
+            for task in tasks:
+                _count_rerun(job, task, message)
+            break
+    if job.active:
+        job.replan()
 
 
 def _blame_task(job: ScheduledJob, attempt: Attempt, fault: Fault | None = None) -> None:
