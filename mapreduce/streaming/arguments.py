@@ -2,35 +2,21 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
 
 from dfs.errors import InvalidError
 from mapreduce.streaming import settings as names
 from mapreduce.streaming.settings import Settings
 from mapreduce.streaming.shipping import as_url
 
-MAX_PATHS = 10_000
 _OUTER_COMMA = re.compile(r",(?![^{}]*\})")
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 def input_paths(lists: Iterable[str]) -> list[str]:
-    """Commas separate paths, and `{a,b}` stands for each of its parts."""
-    given = [path for text in lists for path in _OUTER_COMMA.split(text)]
-    if not all(given):
+    """Commas separate paths, except within a glob's braces."""
+    paths = [path for text in lists for path in _OUTER_COMMA.split(text)]
+    if not all(paths):
         raise InvalidError("-input holds an empty path. Look for a stray comma.")
-    paths = list(islice((path for text in given for path in _expand(text)), MAX_PATHS + 1))
-    if len(paths) > MAX_PATHS:
-        raise InvalidError(f"-input names more than {MAX_PATHS:,} paths. Use a folder or a glob.")
     return list(map(as_url, paths))
-
-
-def _expand(path: str) -> Iterable[str]:
-    if (choice := _CHOICE.search(path)) is None:
-        yield path
-        return
-    for part in choice[1].split(","):
-        yield from _expand(path[: choice.start()] + part + path[choice.end() :])
 
 
 def assignments(texts: Iterable[str], flag: str) -> list[tuple[str, str]]:

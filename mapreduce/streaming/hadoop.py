@@ -17,13 +17,13 @@ from mapreduce.streaming.formats import (
     ScriptOutput,
 )
 from mapreduce.streaming.key_specs import KeyFields, KeySpec, parse_specs
+from mapreduce.streaming.layouts import Separated
 from mapreduce.streaming.phases import (
     HadoopPartitioner,
     LineOrder,
     ScriptCombiner,
     ScriptMapper,
     ScriptReducer,
-    Separated,
 )
 from mapreduce.streaming.scripts.script import Script, split_command
 from mapreduce.streaming.settings import Settings, exported
@@ -31,6 +31,7 @@ from mapreduce.streaming.shipping import Shipping
 
 HADOOP_PACKAGE = "org.apache.hadoop."
 CODECS = {"GzipCodec": "gzip", "BZip2Codec": "bzip2"}
+HADOOP_BLOCK_BYTES = 128 << 20
 NEVER_S = 1e9
 MAX_KEY_FIELDS = 10**9
 
@@ -55,16 +56,16 @@ def streaming_job(
     if reducers is None:
         reducers = conf.number(names.REDUCERS, 1)
     reducers = 0 if reducer == "NONE" else reducers
-    conf[names.REDUCERS] = str(reducers)
     shipping = Shipping(
         [*files, *_listed(conf, "mapreduce.job.cache.files")],
         [*archives, *_listed(conf, "mapreduce.job.cache.archives")],
     )
     scripts = _Scripts(conf, environment or {}, shipping)
-    step = Step(_mapper(scripts.of("mapper", mapper), input_format, conf), reducers=reducers)
+    mapping = _mapper(scripts.of("mapper", mapper), input_format, conf)
+    step = Step(mapping, reducers=0)
     if reducers:
-        step = replace(step, order=_order(conf), partitioner=_partitioner(partitioner, conf))
-        step = _with_reducer(step, reducer, combiner, scripts)
+        step = _shuffling_step(mapping, combiner, reducer, scripts)
+        step = replace(step, reducers=reducers, partitioner=_partitioner(partitioner, conf))
     return Job(
         steps=[step],
         files=shipping.files,
@@ -122,7 +123,13 @@ def _output_layout(phase: str, conf: Settings) -> Separated:
 def _mapper(script: Script | None, input_format: str, conf: Settings) -> ScriptMapper:
     mapper = ScriptMapper(script, _output_layout("map", conf))
     formats = ["TextInputFormat", "KeyValueTextInputFormat"]
-    if _class_name(input_format, "-inputformat", formats) == "TextInputFormat":
+    is_text = _class_name(input_format, "-inputformat", formats) == "TextInputFormat"
+    if conf.flag("stream.map.input.ignoreKey", is_text) != is_text:
+        raise InvalidError(
+            f"stream.map.input.ignoreKey cannot be {conf['stream.map.input.ignoreKey']} with "
+            f"{input_format}. A mapper gets whole lines, without their offsets."
+        )
+    if is_text:
         return mapper
     cut = Separated(conf.separator(names.INPUT_SEPARATOR)[:1])
     if script is None:
@@ -130,20 +137,24 @@ def _mapper(script: Script | None, input_format: str, conf: Settings) -> ScriptM
     return replace(mapper, recut=(cut, Separated(conf.joiner("stream.map.input.field.separator"))))
 
 
-def _with_reducer(step: Step, reducer: str | None, combiner: str | None, scripts: _Scripts) -> Step:
+def _shuffling_step(
+    mapping: ScriptMapper, combiner: str | None, reducer: str | None, scripts: _Scripts
+) -> Step:
+    conf, order = scripts.conf, _order(scripts.conf)
     if reducer and reducer.lower() == "aggregate":
-        return replace(step, reducer=aggregate.reduce, combiner=aggregate.combine)
-    conf = scripts.conf
-    reads = Separated(conf.joiner("stream.reduce.input.field.separator"))
+        return Step(mapping, aggregate.reduce, combiner=aggregate.combine, order=order)
+    reducing = combining = None
     if script := scripts.of("reducer", reducer):
-        step = replace(step, reducer=ScriptReducer(script, reads, _output_layout("reduce", conf)))
+        reads = Separated(conf.joiner("stream.reduce.input.field.separator"))
+        reducing = ScriptReducer(script, reads, _output_layout("reduce", conf))
+        mapping = replace(mapping, writes=replace(mapping.writes, folds=True))
     if script := scripts.of("combiner", combiner):
         # Its output is shuffled, so each line must be cut where the mapper's was.
-        separator = conf.separator("stream.reduce.input.field.separator")
-        mapped = _output_layout("map", conf)
-        layout = mapped if mapped.separator == separator else Separated(separator)
-        step = replace(step, combiner=ScriptCombiner(script, layout, _order(conf)))
-    return step
+        layout = Separated(conf.separator("stream.reduce.input.field.separator"))
+        if (mapped := _output_layout("map", conf)).separator == layout.separator:
+            layout = mapped
+        combining = ScriptCombiner(script, layout, order)
+    return Step(mapping, reducing, combiner=combining, order=order)
 
 
 def _key_fields(setting: str, conf: Settings) -> KeyFields:
@@ -184,7 +195,9 @@ def _output(given: str, lazy: bool, conf: Settings) -> ScriptOutput:
 
 def _options(conf: Settings) -> dict[str, Any]:
     least_bytes, most_bytes = conf.number(names.MIN_SPLIT, 0), conf.number(names.MAX_SPLIT, 0)
-    whole_bytes = max(least_bytes, most_bytes or WHOLE_FILE_BYTES)
+    # Asking Hadoop for one map task keeps it from cutting a file anywhere but between blocks.
+    usual_bytes = HADOOP_BLOCK_BYTES if conf.get("mapreduce.job.maps") == "1" else WHOLE_FILE_BYTES
+    whole_bytes = max(least_bytes, most_bytes or usual_bytes)
     phases = ("mapreduce.map", "mapreduce.reduce")
     attempts = [conf.number(n, 4, least=1) for p in phases if (n := f"{p}.maxattempts") in conf]
     return {

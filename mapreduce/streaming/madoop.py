@@ -14,7 +14,8 @@ from mapreduce.formats import FormatError, InputFormat, Source
 from mapreduce.formats.base import MAX_RECORD_BYTES
 from mapreduce.formats.splitting import TOO_LONG, Chunk
 from mapreduce.streaming.formats import ScriptOutput, ScriptPiece
-from mapreduce.streaming.phases import Layout, LineOrder, ScriptMapper, ScriptReducer
+from mapreduce.streaming.layouts import Verbatim, WholeLines
+from mapreduce.streaming.phases import LineOrder, ScriptMapper, ScriptReducer
 from mapreduce.streaming.scripts.piping import pipe_through
 from mapreduce.streaming.scripts.script import Script
 
@@ -52,7 +53,7 @@ def madoop_job(
 
     chooser = script("partitioner", partitioner, str(reducers)) if partitioner else None
     return Job(
-        ScriptMapper(script("mapper", mapper), WholeLines(), maps_empty_files=False),
+        ScriptMapper(script("mapper", mapper), WholeLines(folds=True), maps_empty_files=False),
         ScriptReducer(script("reducer", reducer), WholeLines(), Verbatim()),
         order=LineOrder(),
         partitioner=MadoopPartitioner(chooser),
@@ -82,29 +83,6 @@ def madoop_inputs(url: str) -> list[str]:
     if not files:
         raise NotFoundError(f"{url}: this input holds no file. Check the path.")
     return [f"{url.rstrip('/')}/{name}" for name in files]
-
-
-class WholeLines(Layout):
-    """A key keeps its tab and a value its line end, so nothing is added when they are joined."""
-
-    def pairs(self, lines: bytes) -> Pairs:
-        from mapreduce.streaming.columns.lines import cut_after_tab
-
-        return cut_after_tab(Chunk(0, lines).data)
-
-    def lines(self, pairs: Pairs) -> bytes:
-        from mapreduce.streaming.columns.lines import joined
-
-        return joined(pairs.column("key"), pairs.column("value"))
-
-
-class Verbatim(WholeLines):
-    """Not even line ends change."""
-
-    def pairs(self, lines: bytes) -> Pairs:
-        from mapreduce.streaming.columns.lines import uncut
-
-        return uncut(lines)
 
 
 class _RawPiece(ScriptPiece):
@@ -160,17 +138,19 @@ class MadoopPartitioner(Partitioner):
     def assign(self, pairs: Pairs, partitions: int, task: "Task") -> Indices:
         import numpy as np
 
+        from mapreduce.engine.columnar.pairs import weights
         from mapreduce.streaming.columns.hashing import md5_partitions
-        from mapreduce.streaming.columns.lines import read_partitions
+        from mapreduce.streaming.columns.lines import joined, read_partitions
 
         if self.script:
-            printed = b"".join(pipe_through(self.script, [WholeLines().lines(pairs)], task))
+            lines = joined(pairs.column("key"), pairs.column("value"))
+            printed = b"".join(pipe_through(self.script, [lines], task))
             with task.blaming("partition"):
                 assigned = read_partitions(printed, pairs.num_rows, partitions)
         else:
             assigned = md5_partitions(pairs.column("key"), partitions)
-        for partition, records in enumerate(np.bincount(assigned).tolist()):
-            task.counters[_lines_counter(partition)] += records
+        for partition, records in enumerate(np.bincount(assigned, weights(pairs))):
+            task.counters[_lines_counter(partition)] += int(records)
         return assigned
 
 

@@ -1,8 +1,7 @@
 """Scripts as the phases of a step. Keys and values are bytes."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
@@ -10,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from mapreduce.api.phases import Combiner, Indices, Mapper, Order, Pairs, Partitioner, Reducer
 from mapreduce.formats import Piece, TextOutput
 from mapreduce.formats.lines import BytesPiece
-from mapreduce.formats.splitting import Chunk
 from mapreduce.streaming.formats import ScriptPiece
 from mapreduce.streaming.key_specs import KeyFields
+from mapreduce.streaming.layouts import Layout
 from mapreduce.streaming.scripts.piping import pipe_through
 from mapreduce.streaming.scripts.script import Script
 
@@ -20,34 +19,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from mapreduce.engine.task import Task
-
-
-class Layout(ABC):
-    """How pairs are written as lines, and read from them."""
-
-    @abstractmethod
-    def pairs(self, lines: bytes) -> Pairs: ...
-
-    @abstractmethod
-    def lines(self, pairs: Pairs) -> bytes: ...
-
-
-@dataclass(frozen=True)
-class Separated(Layout):
-    """The key is the first `key_fields` fields. Lines end at LF, CRLF or CR."""
-
-    separator: bytes = b"\t"
-    key_fields: int = 1
-
-    def pairs(self, lines: bytes) -> Pairs:
-        from mapreduce.streaming.columns.lines import cut_pairs
-
-        return cut_pairs(Chunk(0, lines).data, self.separator, self.key_fields)
-
-    def lines(self, pairs: Pairs) -> bytes:
-        from mapreduce.streaming.columns.lines import joined
-
-        return joined(pairs.column("key"), self.separator, pairs.column("value"), b"\n")
 
 
 @dataclass(frozen=True)
@@ -82,7 +53,9 @@ class ScriptMapper(Mapper):
             settings["mapreduce.map.input.length"] = len(portion)
         if self.script:
             blocks = pipe_through(self.script, blocks, task, url, settings)
-        return map(self.writes.pairs, blocks)
+        # A run may drop the reducers, and with them the script that would unfold the rows.
+        writes = self.writes if task.assignment.partitions else replace(self.writes, folds=False)
+        return map(writes.pairs, blocks)
 
     def _lines(self, piece: Piece) -> bytes:
         if isinstance(piece, BytesPiece):
@@ -90,7 +63,10 @@ class ScriptMapper(Mapper):
         else:
             TextOutput().writer(text := BytesIO()).write(piece.keys(), piece.values())
             lines = text.getvalue()
-        return self.recut[1].lines(self.recut[0].pairs(lines)) if self.recut else lines
+        if self.recut:
+            stored, received = self.recut
+            return b"".join(received.blocks([stored.pairs(lines)]))
+        return lines
 
 
 @dataclass(frozen=True)
@@ -116,8 +92,8 @@ class LineOrder(Order):
 
     @staticmethod
     def _criteria(pairs: Pairs) -> list["pa.Array"]:
-        key, value, *ranks = pairs.columns
-        return [*ranks, key, value]
+        ranks = [name for name in pairs.schema.names if name.startswith("rank")]
+        return [pairs.column(name) for name in (*ranks, "key", "value")]
 
 
 @dataclass(frozen=True)
@@ -146,7 +122,7 @@ class ScriptCombiner(Combiner):
         from mapreduce.engine.columnar.pairs import take_in_batches
 
         rows = self.order.sort(self.order.prepare(pairs, task), task)
-        blocks = map(self.layout.lines, take_in_batches(pairs, rows, task.batch_bytes))
+        blocks = self.layout.blocks(take_in_batches(pairs, rows, task.batch_bytes))
         return map(self.layout.pairs, pipe_through(self.script, blocks, task))
 
 
@@ -160,7 +136,7 @@ class ScriptReducer(Reducer):
 
     def reduce(self, batches: Iterator[Pairs], task: "Task") -> Iterator[Pairs]:
         if (first := next(batches, None)) is not None:
-            blocks = map(self.reads.lines, _noting_groups(chain([first], batches), task))
+            blocks = self.reads.blocks(_noting_groups(chain([first], batches), task))
             yield from map(self.writes.pairs, pipe_through(self.script, blocks, task))
 
 
@@ -168,12 +144,14 @@ def _noting_groups(batches: Iterator[Pairs], task: "Task") -> Iterator[Pairs]:
     """The script finds the groups itself, but the job's report counts them too."""
     import numpy as np
 
-    from mapreduce.engine.columnar.pairs import group_starts
+    from mapreduce.engine.columnar.pairs import group_starts, weights
 
     open_key, open_records = None, 0
     for batch in batches:
         keys, starts = batch.column("key"), group_starts(batch)
-        sizes = np.diff(starts, append=batch.num_rows)
+        sizes = np.diff(starts, append=len(batch))
+        if (times := weights(batch)) is not None:
+            sizes = np.add.reduceat(times, starts, dtype=np.int64)
         continues = keys[0].as_py() == open_key
         sizes[0] += continues * open_records
         task.counters["reduce_input_groups"] += len(starts) - continues

@@ -58,7 +58,6 @@ NEW_NAMES = {old: new for new, old in OLD_NAMES.items()}
 UNSUPPORTED = [
     (r"stream\.(map|reduce)\.(input|output)", ["text"], "Scripts read and write lines of text."),
     (r"stream\..*\.class|stream\.recordreader\..*", [], "Scripts read and write lines of text."),
-    (r"stream\.map\.input\.ignoreKey", [], "Leave it out: a mapper gets lines without offsets."),
     (r"stream\.\w+\.streamprocessor", [], "Use -mapper, -combiner and -reducer."),
     (
         r"mapreduce\.job\.(output|combiner)\.group\.comparator\.class"

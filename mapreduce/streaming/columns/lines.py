@@ -1,17 +1,22 @@
 """From lines to columns and back."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mapreduce.api.phases import Indices, Pairs
 from mapreduce.engine.columnar import keys
-from mapreduce.engine.columnar.pairs import pairs_of
+from mapreduce.engine.columnar.pairs import pairs_of, weights
 from mapreduce.engine.columnar.words import layout
 from mapreduce.formats import FormatError
 from mapreduce.streaming.key_specs import KeySpec
 
 LF = ord("\n")
+BLOCK_BYTES = 1 << 20
 
 
 class Fields:
@@ -58,7 +63,6 @@ class Fields:
 
 
 def cut_pairs(data: bytes, separator: bytes, key_fields: int) -> Pairs:
-    """A line with too few separators is all key."""
     fields = Fields(data, separator)
     return pairs_of(
         fields.column(fields.starts, fields.end_of(key_fields)),
@@ -67,22 +71,38 @@ def cut_pairs(data: bytes, separator: bytes, key_fields: int) -> Pairs:
 
 
 def cut_after_tab(data: bytes) -> Pairs:
-    """No byte is dropped, so the pairs sort exactly as the whole lines do."""
     fields = Fields(data, b"\t")
     middles = fields.end_of(1) + 1
     return pairs_of(fields.column(fields.starts, middles), fields.column(middles, fields.ends + 1))
 
 
 def uncut(data: bytes) -> Pairs:
-    """Any bytes, as a key for each line with its LF, and empty values."""
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == LF) + 1
-    lines = _binary(np.concatenate([[0], ends, [len(data)]]), data)
+    """A key for each line, and empty values."""
+    lines = _lines(data)
     return pairs_of(lines, pa.repeat(b"", len(lines)))
+
+
+def fold(data: bytes) -> tuple[bytes, pa.Array]:
+    """The distinct lines, and how many times each occurs."""
+    encoded = _lines(data).dictionary_encode()
+    times = np.bincount(encoded.indices.to_numpy()).astype(np.int32)
+    return _content(encoded.dictionary), pa.array(times)
+
+
+def unfold(lines: pa.Array, pairs: Pairs) -> Iterator[bytes]:
+    """Each row's line as many times as it occurred, in blocks of moderate size."""
+    times = weights(pairs)
+    if times is None or times.max() == 1:
+        yield _content(lines)
+        return
+    blocks = np.cumsum(np.diff(layout(lines)[0]).astype(np.int64) * times) // BLOCK_BYTES
+    for start, end in pairwise([0, *np.flatnonzero(np.diff(blocks)) + 1, len(lines)]):
+        yield _content(pc.binary_repeat(lines[start:end], times[start:end].astype(np.int64)))
 
 
 def read_partitions(printed: bytes, count: int, partitions: int) -> Indices:
     """What a partitioner script printed for `count` lines."""
-    lines = uncut(printed).column("key") if printed else pa.array([], pa.binary())
+    lines = _lines(printed) if printed else pa.array([], pa.binary())
     if len(lines) != count:
         raise FormatError(
             f"The partitioner printed {len(lines):,} lines for {count:,}. "
@@ -102,7 +122,17 @@ def read_partitions(printed: bytes, count: int, partitions: int) -> Indices:
 
 def joined(*parts: pa.Array | bytes) -> bytes:
     """The parts of the first row, then those of the second, and so on."""
-    return layout(keys.join(*parts))[1].tobytes()
+    return _content(keys.join(*parts))
+
+
+def _content(column: pa.Array) -> bytes:
+    return layout(column)[1].tobytes()
+
+
+def _lines(data: bytes) -> pa.Array:
+    """Each with its LF, which the last may lack."""
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == LF) + 1
+    return _binary(np.concatenate([[0], ends, [len(data)]]), data)
 
 
 def _binary(bounds: NDArray[np.integer], data: bytes) -> pa.Array:

@@ -44,6 +44,8 @@ def unpack_archive(archive: Path, target: Path) -> None:
     try:
         # Asked first, since a tar file that ends with a zip file looks like one.
         if tarfile.is_tarfile(archive):
+            if not hasattr(tarfile, "data_filter"):
+                raise tarfile.TarError("before 3.11.4, Python unpacks only zip files safely")
             with tarfile.open(archive) as tar:
                 tar.extractall(target, filter="data")
             return
@@ -64,20 +66,22 @@ def environment_of(script: Script, task: "Task", settings: Mapping[str, object])
     environment = dict(os.environ)
     # It would cost a Python script a system call for each line, and nobody watches this pipe.
     environment.pop("PYTHONUNBUFFERED", None)
+    environment.setdefault("PYTHONHASHSEED", "0")  # so that sets keep their order between runs
     environment |= script.environment
     # Last, so that `python` exists even where only `python3` is installed.
     folders = [environment.get("PATH", os.defpath), os.path.dirname(sys.executable)]
     environment["PATH"] = os.pathsep.join(folders)
     if script.exports_task:
-        assignment = task.assignment
+        assignment, reduces = task.assignment, script.role == "reducer"
         environment |= exported(
             {
                 "mapreduce.job.id": assignment.job_id,
                 "mapreduce.job.name": task.spec.name,
+                "mapreduce.job.reduces": assignment.tasks if reduces else assignment.partitions,
                 "mapreduce.task.id": assignment.attempt_id.rpartition("-")[0],
                 "mapreduce.task.attempt.id": assignment.attempt_id,
                 "mapreduce.task.partition": assignment.task,
-                "mapreduce.task.ismap": "false" if script.role == "reducer" else "true",
+                "mapreduce.task.ismap": "false" if reduces else "true",
                 "mapreduce.output.fileoutputformat.outputdir": task.spec.output,
                 **settings,
             }

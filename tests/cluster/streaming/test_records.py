@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from dfs.settings import Settings
 from mapreduce import Job, Step
 from mapreduce.streaming import streaming_job
 
@@ -104,6 +105,30 @@ def test_secondary_sort_survives_spills(stream):
     counters = json.loads(result.out)["counters"]
     assert counters["spills"] > 4
     assert counters["reduce_input_groups"] == len({(user, score) for user, score, _ in rows})
+
+
+def test_repeated_lines_all_reach_the_reducer_and_the_counters(write):
+    write("in", "hot\t1\n" * 400_000 + "cold\t1\nhot\t0\n" * 3)
+    job = streaming_job("cat", "uniq -c").run("in", "out", "local")
+    counted = [line.split() for line in Path("out/part-00000").read_text().splitlines()]
+    assert counted == [["3", "cold", "1"], ["3", "hot", "0"], ["400000", "hot", "1"]]
+    assert job.counters["map_output_records"] == job.counters["reduce_input_records"] == 400_006
+    assert job.counters["shuffle_bytes"] < 10_000
+    assert job.history().attempts[-1].hot_key.records == 400_003
+
+
+def test_repeated_lines_survive_a_run_without_reducers(write):
+    write("in", "a\t1\n" * 3)
+    streaming_job("cat", "cat").run("in", "out", "local", reducers=0)
+    assert Path("out/part-00000").read_text() == "a\t1\n" * 3
+
+
+@pytest.mark.parametrize(("flags", "whole"), [("", False), ("-D mapred.map.tasks=1", True)])
+def test_a_large_file_is_cut_unless_one_map_task_is_asked_for(stream, flags, whole):
+    lines = (b"x" * 999 + b"\n") * 9000
+    counts = stream(f"-mapper 'wc -l' {flags}", lines).output.split()
+    assert sum(map(int, counts)) == 9000
+    assert (len(counts) == 1) == (whole or Settings().host_slots == 1)
 
 
 def test_a_combiner_shrinks_the_shuffle(stream, write):

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mapreduce.runners.local import LocalRunner
 from tests.support.waiting import wait_until
 
 ONCE = "-D mapreduce.map.maxattempts=1"
@@ -78,8 +79,11 @@ def test_failures_name_their_cause(stream, flags, told):
 
 def test_a_silent_script_times_out_and_is_killed(stream, write):
     write("hang.sh", f"echo $$ > '{Path.cwd()}/pid'\nexec sleep 600\n")
-    result = stream(f"-mapper hang.sh -D mapreduce.task.timeout=1500 {ONCE}", "a\n")
-    assert result.status == 1 and "progress" in result.err
+    timeout_ms = 500
+    while not (Path("pid").exists() and Path("pid").read_text()):  # a busy machine needs longer
+        result = stream(f"-mapper hang.sh -D mapreduce.task.timeout={timeout_ms} {ONCE}", "a\n")
+        assert result.status == 1 and "progress" in result.err
+        timeout_ms *= 4
 
     def is_gone():
         try:
@@ -105,6 +109,7 @@ def test_a_silent_script_times_out_and_is_killed(stream, write):
         ("-D mapred.output.compress=true", 3, "DefaultCodec"),
         ("-D mapreduce.job.reduces=two", 3, "mapreduce.job.reduces"),
         ("-D stream.map.output.field.separator=", 3, "stream.map.output.field.separator"),
+        ("-D stream.map.input.ignoreKey=false", 3, "ignoreKey cannot be false"),
         ("-cmdenv NAME", 3, "NAME=VALUE"),
         ("-files in#../up", 3, "plain name"),
         ('-mapper "cat \'a"', 3, "never closed"),
@@ -133,6 +138,7 @@ def test_stderr_holds_counters_status_and_log(stream, command, write):
     )
     job = json.loads(stream("-mapper map.sh --json", "a\nb\nc\n").out)
     assert job["counters"]["Lines.seen"] == 5
+    assert LocalRunner().history(job["id"]).attempts[0].status == "done"
     log = command(f"logs {job['id']}").out
     assert "hello" in log and "Ignored the report 'counter:Lines,bad'" in log
     assert "reporter:" not in log
