@@ -124,7 +124,9 @@ class Cluster:
     def heartbeat(self, call: Heartbeat) -> Orders:
         with self.locked() as manager:
             orders = manager.heartbeat(call, self.clock.now)
-        return msgspec.structs.replace(orders, commit=self.database.commits)
+        # Commits of metadata that is in doubt must not make the true one look old.
+        commit = self.database.commits if self.is_writable else 0
+        return msgspec.structs.replace(orders, commit=commit)
 
     def run_clock(self) -> None:
         while True:

@@ -53,20 +53,30 @@ def plan_moves(
     share = {node: fullness * capacity[node] for node in nodes}
     excess = {node: used[node] - share[node] for node in nodes}
     moved: set[str] = set()
-    for source in sorted(nodes, key=excess.__getitem__, reverse=True):
-        for target in sorted(nodes, key=excess.__getitem__):
-            for block_id in source.replicas:
-                too_full = excess[source] > threshold * share[source]
-                too_empty = -excess[target] > threshold * share[target]
-                if not (too_full or too_empty) or excess[source] <= 0 or excess[target] >= 0:
-                    break
-                entry = entries[block_id]
-                evens_out = 0 < _size(entry) < excess[source] - excess[target]
-                if evens_out and block_id not in moved and _can_move(entry, source, target):
-                    moved.add(block_id)
-                    excess[source] -= _size(entry)
-                    excess[target] += _size(entry)
-                    yield entry, source, target
+
+    def move(
+        source: Node, target: Node, *, across_share: bool
+    ) -> Iterator[tuple[Entry, Node, Node]]:
+        for block_id in source.replicas:
+            too_full = excess[source] > threshold * share[source]
+            too_empty = -excess[target] > threshold * share[target]
+            is_downhill = excess[source] > excess[target]
+            is_across = excess[source] > 0 > excess[target]
+            if not ((too_full or too_empty) and (is_across if across_share else is_downhill)):
+                return
+            entry = entries[block_id]
+            evens_out = 0 < _size(entry) < excess[source] - excess[target]
+            if evens_out and block_id not in moved and _can_move(entry, source, target):
+                moved.add(block_id)
+                excess[source] -= _size(entry)
+                excess[target] += _size(entry)
+                yield entry, source, target
+
+    # Racks can keep nodes from their share. The second pass then evens out what it can.
+    for across_share in (True, False):
+        for source in sorted(nodes, key=excess.__getitem__, reverse=True):
+            for target in sorted(nodes, key=excess.__getitem__):
+                yield from move(source, target, across_share=across_share)
 
 
 def _size(entry: Entry) -> int:

@@ -39,7 +39,7 @@ class Database:
         self._path = folder / storage.FILE_NAME
         self._writer = storage.open_for_writing(folder)
         self._on_commit = on_commit
-        self.committing = threading.RLock()  # held until `on_commit` has heard of the commit
+        self.committing = threading.Lock()  # held until `on_commit` has heard of the commit
         self._waiting: queue.SimpleQueue[_Write] = queue.SimpleQueue()
         self._readers: list[sqlite3.Connection] = []
         self._reserve = folder / "reserve"  # given up when the disk fills, so that deletes can run
@@ -83,8 +83,7 @@ class Database:
             group = [self._waiting.get()]
             while not self._waiting.empty() and len(group) < 256:
                 group.append(self._waiting.get())
-            with self.committing:
-                self._commit(group)
+            self._commit(group)
 
     def _commit(self, group: list[_Write]) -> None:
         self._restore_reserve()
@@ -94,15 +93,16 @@ class Database:
             if any(transaction for transaction, _ in outcomes):
                 self._writer.execute("UPDATE cluster SET commits = commits + 1")
             (commits,) = self._writer.execute("SELECT commits FROM cluster").fetchone()
-            self._writer.execute("COMMIT")
+            with self.committing:
+                self._writer.execute("COMMIT")
+                self.commits = commits
+                for transaction, _ in outcomes:
+                    if transaction:
+                        self._on_commit(transaction)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
                 raise
             return self._handle_full_disk(group)
-        self.commits = commits
-        for transaction, _ in outcomes:
-            if transaction:
-                self._on_commit(transaction)
         for write, (transaction, result) in zip(group, outcomes, strict=True):
             if transaction:
                 write.future.set_result(result)

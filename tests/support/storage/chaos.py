@@ -137,6 +137,8 @@ class Chaos:
                 self.counts[stack.enter_context(fault)] += 1
             wait_until(lambda: self.busy or self.has_failed(), "the fault to meet live work")
             time.sleep(self.rng.uniform(0.3, 2.5))
+        for name in ["namenode", *self.cluster.datanodes]:
+            assert self.cluster.pid(name), (self.cluster.directory(name) / "stderr.log").read_text()
 
     @contextmanager
     def kill_datanode(self, name):
@@ -182,7 +184,8 @@ class Chaos:
         before = self.proxy.spoiled
         self.proxy.lose_some(0.1)
         yield "lose messages"
-        wait_until(lambda: self.proxy.spoiled > before or self.has_failed(), "a lost message")
+        if self.cluster.pid("namenode"):  # else there may be no messages
+            wait_until(lambda: self.proxy.spoiled > before or self.has_failed(), "a lost message")
         self.proxy.lose_some(0)
 
     def corrupt(self):

@@ -40,11 +40,11 @@ def cases(name):
 
 
 def sample(name):
-    """A kill after each commit, and each kind of fault at two other steps."""
+    """A kill before and after each commit, and each kind of fault at two other steps."""
     steps, recovery = run(name)
     rng, every = random.Random(name), cases(name)
     for at, step in enumerate(steps):
-        if step == (NAMENODE, "committed"):
+        if step in ((NAMENODE, "commit"), (NAMENODE, "committed")):
             run(name, "kill", at)
     for fault in FAULTS:
         places = [at for each, at in every if each == fault]

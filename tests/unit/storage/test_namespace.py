@@ -1,0 +1,125 @@
+"""The namespace and its housekeeping, on a cluster that runs in one thread."""
+
+import threading
+
+import pytest
+
+from dfs import wire
+from dfs.errors import InvalidError, NotFoundError
+from namenode import housekeeping
+from namenode.metadata import references, trash
+from tests.support.storage.reference import check_against_reference
+from tests.support.storage.rig import Rig
+
+
+def count(rig, table):
+    with rig.cluster.database.read() as db:
+        return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def stored(rig):
+    return list(rig.folder.glob("dn*/replicas/*"))
+
+
+def test_random_operations_agree_with_a_dict_across_power_cuts(tmp_path):
+    with Rig(tmp_path, datanodes=1, block_size_bytes=8) as rig:
+
+        def restart():
+            rig.cut_power()
+            rig.recover()
+            rig.client_is_alive = True
+
+        check_against_reference(rig.client, restart, examples=20, restarts=3)
+        rig.settle()
+        assert (count(rig, "inodes"), count(rig, "blocks"), stored(rig)) == (1, 0, [])
+
+
+def test_listings_resume_across_pages(rig):
+    wide = [f"/top/a/{number:04}" for number in range(wire.PAGE_ENTRIES * 2 - 1)]
+    rig.client.mkdir(*wide, "/top/a-b", "/top/b/c")
+    assert [each.path for each in rig.client.listdir("/top/a")] == wide
+    tree = [each.path for each in rig.client.listdir("/top", recursive=True)]
+    assert tree == ["/top/a", *wide, "/top/a-b", "/top/b", "/top/b/c"]
+
+
+def test_a_deleted_tree_is_taken_apart_in_bounded_steps(rig):
+    with rig.client.upload() as upload:
+        for number in range(600):
+            upload.create(f"/top/{number % 300}/{number}")
+    rig.client.delete("/top", recursive=True, trash=False)
+    sizes = [count(rig, "inodes")]
+    while sizes[-1] > 1:
+        rig.cluster.change(trash.reap)
+        sizes.append(count(rig, "inodes"))
+        assert 0 < sizes[-2] - sizes[-1] <= trash.REAP_INODES
+    assert len(sizes) <= 6
+
+
+def test_a_move_cannot_bury_anything_too_deep_to_name(rig):
+    rig.client.write("/top" + "/d" * 126 + "/file", b"")
+    with pytest.raises(InvalidError, match="128 levels"):
+        rig.client.rename("/top", "/new/top", parents=True)
+    assert [each.path for each in rig.client.listdir("/")] == ["/top"]
+    rig.client.rename("/top", "/new")
+
+
+def test_an_append_fails_if_its_file_has_moved(rig):
+    rig.client.write("/file", b"head")
+    with pytest.raises(NotFoundError), rig.client.create("/file", "append") as writer:
+        writer.write(b"tail")
+        rig.client.rename("/file", "/moved")
+    assert [each.path for each in rig.client.listdir("/")] == ["/moved"]
+
+
+def test_a_pin_keeps_a_deleted_files_blocks(rig):
+    rig.client.write("/file", b"data")
+    blocks = [each.block for each in next(rig.client.locate(["/file"])).blocks]
+    rig.cluster.change(lambda transaction: references.pin(transaction, "job", blocks))
+    rig.client.delete("/file", trash=False)
+    rig.settle()
+    assert rig.client.open_blocks("/file", blocks).read() == b"data"
+    rig.cluster.change(lambda transaction: references.unpin(transaction, "job"))
+    rig.settle()
+    assert stored(rig) == []
+
+
+def test_a_reader_that_sees_a_new_file_finds_its_replicas(rig):
+    found = []
+    reader = threading.Thread(target=lambda: found.extend(rig.files.open(wire.Open(["/file"]))))
+
+    def read_between_commit_and_block_map(daemon, step):
+        if step == "committed" and rig.files.stat(wire.Stat(["/file"]))[0]:
+            reader.start()
+            reader.join(0.2)
+
+    rig.on_point = read_between_commit_and_block_map
+    rig.client.write("/file", b"data")
+    reader.join()
+    assert len(found[0].blocks[0].datanodes) == 3
+
+
+def test_results_are_kept_for_at_least_their_time_and_then_forgotten(rig, monkeypatch):
+    monkeypatch.setattr(housekeeping, "FORGET_ROWS", 2)
+    for number in range(5):
+        rig.client.mkdir(f"/{number}")
+    rig.settle(seconds=601)
+    rig.client.mkdir("/recent")
+    assert count(rig, "results") == 6
+    rig.settle(seconds=601)
+    assert count(rig, "results") == 1
+
+
+def test_tombstones_wait_for_a_node_that_is_away(rig):
+    rig.client.write("/file", b"data")
+    rig.kill("dn1")
+    rig.client.delete("/file", trash=False)
+    for _ in range(4):
+        rig.cluster.clock.now += housekeeping.TOMBSTONES_KEPT_S
+        rig.housekeeping.do_chores()
+        rig.beat()
+        with rig.cluster.locked() as manager:
+            manager.tick(rig.cluster.clock.now)
+    assert (count(rig, "tombstones"), len(stored(rig))) == (1, 1)
+    rig.settle()
+    rig.settle(seconds=housekeeping.TOMBSTONES_KEPT_S)
+    assert (count(rig, "tombstones"), stored(rig)) == (0, [])
