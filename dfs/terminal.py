@@ -1,6 +1,8 @@
 """What both commands share: safe text, readable sizes, quick starts and one-line failures."""
 
+import gc
 import importlib
+import io
 import os
 import re
 import signal
@@ -143,7 +145,12 @@ def run(command: click.Command, name: str, *, usage_status: int = 2) -> NoReturn
     """The whole of a program's `main`."""
     # Unwinding, as for Ctrl-C, removes partial files and stops what the command started.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may not have every character
+        sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     status = invoke(command, name, usage_status=usage_status)
+    gc.freeze()  # nor is it worth a search on the way out
     if status:
         with suppress(OSError):  # or Python would report a failed write again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

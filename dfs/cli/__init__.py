@@ -10,9 +10,10 @@ from dfs.cli import failures
 MODULES = {
     "files.listing": ["ls", "find", "stat", "test"],
     "files.space": ["du", "df", "count"],
-    "files.reading": ["cat", "head", "tail", "checksum"],
+    "files.reading": ["cat", "text", "head", "tail", "checksum"],
     "files.copying": ["put", "get", "cp", "append", "getmerge"],
-    "files.changing": ["mkdir", "mv", "touch", "setrep"],
+    "files.changing": ["mkdir", "mv", "touch"],
+    "files.attributes": ["setrep", "chmod", "chown", "chgrp"],
     "files.deleting": ["rm", "rmdir", "trash", "restore", "expunge"],
     "files.health": ["blocks", "fsck"],
     "cluster": ["cluster"],
@@ -36,6 +37,8 @@ class DfsGroup(terminal.LazyGroup):
         name = args[0].removeprefix("-") if args else ""
         if name in COMMANDS or name in HADOOP_NAMES:
             args = [*HADOOP_NAMES.get(name, [name]), *args[1:]]
+        elif name == "help":
+            args = [*(each.removeprefix("-") for each in args[1:]), "--help"]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -10,6 +10,7 @@ from dfs.client import Client
 from dfs.cluster.faults import corrupt_replica, slow_tasks
 from dfs.cluster.launcher import Launcher
 from dfs.cluster.processes import Lifeline
+from dfs.cluster.state import saved_settings
 from dfs.errors import InvalidError
 from dfs.home import Home
 from dfs.settings import make_settings
@@ -108,7 +109,9 @@ class LocalCluster:
 
     def add(self, rack: str | None = None) -> str:
         """Start one more DataNode, and return its id."""
-        return self._launcher.add(rack)
+        name = self._launcher.add(rack)
+        self.settings = saved_settings(self.home)
+        return name
 
     def kill(self, name: str) -> None:
         """End a daemon with SIGKILL. The NameNode notices a few seconds later."""

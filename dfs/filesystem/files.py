@@ -12,16 +12,19 @@ from fsspec.compression import compr
 from fsspec.transaction import Transaction
 
 from dfs import wire
-from dfs.client import Client, FileReader
+from dfs.client import Client
 from dfs.client.writing import Mode
 from dfs.errors import InvalidError
 
 log = logging.getLogger(__name__)
 
+BUFFER_BYTES = 64 << 10  # the standard buffers make line-sized calls ten times cheaper
 
-class ReadFile(FileReader):
+
+class ReadFile(io.BufferedReader):
     def __init__(self, fs: Any, file: wire.LocatedFile, details: dict[str, Any]) -> None:
-        super().__init__(fs.client.datanodes, file.status.path, file.blocks)
+        super().__init__(fs.client.reader(file), BUFFER_BYTES)
+        self.size = file.status.size_bytes
         self.fs, self.path, self.details = fs, file.status.path, details
         self._file = file
 
@@ -45,7 +48,7 @@ class Batch:
             self.upload.abort()
             raise InvalidError(
                 f"{self.unfinished[0]}: its writing failed or it was not closed, "
-                "so nothing in the transaction was published."
+                "so nothing was published."
             )
         self.upload.publish()
 
@@ -65,7 +68,13 @@ class AtomicTransaction(Transaction):  # type: ignore[misc]
         super().complete(commit)
 
 
-class WriteFile(io.BufferedIOBase):
+class WriteFile(io.BufferedWriter):
+    def __init__(self, raw: "RawWriter") -> None:
+        super().__init__(raw, BUFFER_BYTES)
+        self.path, self.commit, self.discard = raw.name, raw.batch.commit, raw.batch.discard
+
+
+class RawWriter(io.RawIOBase):
     """With `autocommit`, closing it publishes its batch."""
 
     mode = "wb"
@@ -77,15 +86,13 @@ class WriteFile(io.BufferedIOBase):
         path: str,
         mode: Mode,
         compression: str | None,
-        *,
         autocommit: bool,
         **layout: Any,
     ) -> None:
-        self.path = self.name = path
-        self.commit, self.discard = batch.commit, batch.discard
-        self._batch, self._autocommit = batch, autocommit
+        self.name = path
+        self.batch, self._autocommit = batch, autocommit
         self._earlier_error = sys.exception()
-        self._dropped = False
+        self._dropped = self._failed = False
         with batch.lock:
             self._writer = batch.upload.create(path, mode, **layout)
             batch.unfinished.append(path)
@@ -99,8 +106,12 @@ class WriteFile(io.BufferedIOBase):
         return int(self._stream.tell())
 
     def write(self, data: Any) -> int:
-        with self._batch.lock:
-            return int(self._stream.write(data))
+        try:
+            with self.batch.lock:
+                return int(self._stream.write(data))
+        except BaseException:
+            self._failed = True
+            raise
 
     def close(self) -> None:
         if not self._is_open:
@@ -108,23 +119,26 @@ class WriteFile(io.BufferedIOBase):
         self._is_open = False
         super().close()
         if self._dropped:
-            log.warning("%s was not written, because it was never closed.", self.path)
+            log.warning("%s was not written, because it was never closed.", self.name)
             return  # no request is safe during garbage collection, so the lease runs out instead
-        is_whole = sys.exception() in (None, self._earlier_error) or not _with_block_is_failing()
-        if is_whole:
-            with self._batch.lock:
+        if sys.exception() not in (None, self._earlier_error) and _with_block_is_failing():
+            if self._autocommit:
+                self.batch.discard()
+            return
+        if not self._failed:
+            with self.batch.lock:
                 self._stream.close()
                 self._writer.close()
-                self._batch.unfinished.remove(self.path)
+                self.batch.unfinished.remove(self.name)
         if self._autocommit:
-            (self.commit if is_whole else self.discard)()
+            self.batch.commit()
 
     def __del__(self) -> None:
         self._dropped = True
         self.close()
 
     def _dealloc_warn(self, wrapper: object) -> None:
-        """A text wrapper that is dropped unclosed calls this, and then `close`."""
+        """A buffer or text wrapper that is dropped unclosed calls this, and then `close`."""
         self._dropped = True
 
 

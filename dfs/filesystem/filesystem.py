@@ -13,7 +13,7 @@ from fsspec.utils import isfilelike
 from dfs.client.writing import Mode
 from dfs.errors import DfsError, ExistsError, InvalidError
 from dfs.filesystem import selection
-from dfs.filesystem.files import AtomicTransaction, Batch, ReadFile, WriteFile
+from dfs.filesystem.files import AtomicTransaction, Batch, RawWriter, ReadFile, WriteFile
 from dfs.filesystem.namespace import Namespace, describe
 from dfs.transfer.cluster import ClusterStore
 from dfs.transfer.local import LocalStore
@@ -62,9 +62,8 @@ class DfsFileSystem(Namespace):
             raise ExistsError(f"{path}: File exists")
         batch = self.transaction.batch if self._intrans else Batch(self.client)
         autocommit = autocommit and not self._intrans
-        return WriteFile(
-            batch, path, MODES[mode], compression, autocommit=autocommit, **_layout(kwargs)
-        )
+        raw = RawWriter(batch, path, MODES[mode], compression, autocommit, **_layout(kwargs))
+        return WriteFile(raw)
 
     def touch(self, path: str, truncate: bool = True, **kwargs: Any) -> None:
         if truncate or not self.exists(path):

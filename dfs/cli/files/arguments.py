@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -16,6 +16,7 @@ from dfs.transfer import globs
 from dfs.transfer.cluster import ClusterStore, split_url
 from dfs.transfer.store import Entry, Store
 
+F = TypeVar("F", bound=Callable[..., Any])
 URL = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]*)://")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -87,10 +88,10 @@ def complete_path(ctx: click.Context, parameter: click.Parameter, typed: str) ->
     return []
 
 
-def path_argument(name: str, **options: Any) -> Any:
+def path_argument(name: str, **options: Any) -> Callable[[F], F]:
     return click.argument(name, shell_complete=complete_path, **options)
 
 
-def paths_argument(*, required: bool = True) -> Any:
+def paths_argument(*, required: bool = True) -> Callable[[F], F]:
     metavar = "PATH..." if required else "[PATH]..."
     return path_argument("texts", nargs=-1, required=required, metavar=metavar)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from dfs.cli.files import ends
-from dfs.cli.files.arguments import expand, locate, path_argument
+from dfs.cli.files.arguments import F, expand, locate, path_argument
 from dfs.cli.files.ends import End, in_dfs, on_disk
 from dfs.cli.files.progress import Meter
 from dfs.errors import ExistsError, IsDirectoryError
@@ -21,7 +21,7 @@ local_sources = click.argument(
 )
 
 
-def _write_options(command: Any) -> Any:
+def _write_options(command: F) -> F:
     for option in (
         click.option(
             "--block-size",

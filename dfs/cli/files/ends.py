@@ -69,8 +69,8 @@ def on_disk(text: str, **layout: Any) -> End:
 
         store = RemoteStore(text)
         return End(store, store.path)
-    if text == STDIO:
-        return End(StdioStore(text), text)
+    if text in (STDIO, "/dev/stdout"):  # which must not be replaced when it leads to a file
+        return End(StdioStore(STDIO), STDIO)
     path = text.removeprefix("file://")
     return End(StreamStore(path) if is_stream(path) else _LOCAL, path)
 

@@ -46,9 +46,12 @@ def blocks(path: str, as_json: bool) -> None:
 
 @click.command()
 @click.option("--quick", is_flag=True, help="Trust the NameNode, and read no replica.")
+@click.option(
+    "-v", "-files", "-blocks", "-locations", "verbose", is_flag=True, help="Show every block."
+)
 @json_option
 @paths_argument(required=False)
-def fsck(texts: tuple[str, ...], quick: bool, as_json: bool) -> int:
+def fsck(texts: tuple[str, ...], quick: bool, verbose: bool, as_json: bool) -> int:
     """Verify every replica. Exit with 0 only if every block can be read."""
     totals = dict.fromkeys(["files", "size", "blocks", "under_replicated", *UNREADABLE], 0)
     problems, found = [], list(each_match(texts or ["/"]))
@@ -63,8 +66,8 @@ def fsck(texts: tuple[str, ...], quick: bool, as_json: bool) -> int:
             for block in troubled:
                 if block.state != "healthy":
                     totals[block.state] += 1
-                if not as_json:
-                    terminal.say(f"{file.status.path}: {_explain(block, file.status.replication)}")
+            for block in [] if as_json else file.blocks if verbose else troubled:
+                terminal.say(f"{file.status.path}: {_explain(block, file.status.replication)}")
             if troubled:
                 problems.append({"path": file.status.path, "blocks": troubled})
     healthy = not any(totals[state] for state in UNREADABLE)
@@ -88,8 +91,9 @@ def fsck(texts: tuple[str, ...], quick: bool, as_json: bool) -> int:
 
 def _explain(block: BlockHealth, replication: int) -> str:
     state = {"healthy": "readable", "under_replicated": "under-replicated"}.get(block.state)
+    good = f" ({' '.join(block.datanodes)})" if block.datanodes else ""
     bad = f", corrupt on {' '.join(block.corrupt_on)}" if block.corrupt_on else ""
     return (
         f"bytes {block.offset} to {block.offset + block.size} are {state or block.state.upper()}: "
-        f"{len(block.datanodes)} of {replication} replicas are good{bad}"
+        f"{len(block.datanodes)} of {replication} replicas are good{good}{bad}"
     )

@@ -44,7 +44,7 @@ def ls(
     as_json: bool,
 ) -> None:
     """List files and folders."""
-    listed = []
+    listed: list[object] = []
 
     def show(entries: Iterable[wire.FileStatus]) -> None:
         if order:

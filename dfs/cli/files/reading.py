@@ -1,6 +1,12 @@
-"""`cat`, `head`, `tail` and `checksum`. File contents reach stdout unchanged."""
+"""`cat`, `text`, `head`, `tail` and `checksum`. Nothing in a file is escaped."""
 
+import bz2
+import gzip
+import lzma
+import posixpath
+import shutil
 import sys
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,12 +15,14 @@ import google_crc32c
 
 from dfs import terminal
 from dfs.cli.failures import carrying_on, report
-from dfs.cli.files.arguments import each_argument, each_match, json_option, paths_argument
+from dfs.cli.files.arguments import F, each_argument, each_match, json_option, paths_argument
 from dfs.client import FileReader
-from dfs.errors import IsDirectoryError
+from dfs.errors import DfsError, InvalidError, IsDirectoryError
 from dfs.replica import CHUNK_BYTES
 from dfs.settings import parse_size
 from dfs.transfer.store import Pieces
+
+DECOMPRESSORS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 
 
 @click.command()
@@ -26,7 +34,22 @@ def cat(texts: tuple[str, ...]) -> None:
             sys.stdout.buffer.writelines(pieces)
 
 
-def _amount_options(command: Any) -> Any:
+@click.command()
+@paths_argument()
+def text(texts: tuple[str, ...]) -> None:
+    """Write files to stdout, and decompress those named .gz, .bz2 or .xz."""
+    for client, status in each_match(texts):
+        decompress = DECOMPRESSORS.get(posixpath.splitext(status.path)[1][1:], lambda file: file)
+        with carrying_on(), client.open(status.path) as file:
+            try:
+                shutil.copyfileobj(decompress(file), sys.stdout.buffer)
+            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                if isinstance(error, DfsError) or getattr(error, "errno", None):
+                    raise
+                raise InvalidError(f"{status.path}: cannot decompress it: {error}") from None
+
+
+def _amount_options(command: F) -> F:
     lines = click.option("-n", "--lines", type=click.IntRange(0), help="This many lines instead.")
     size = click.option(
         "-c", "--bytes", "size_bytes", type=parse_size, default="1K", metavar="SIZE",

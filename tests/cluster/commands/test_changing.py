@@ -86,3 +86,14 @@ def test_setrep_waits_for_the_replicas(dfs, tree):
         ]
         assert len(dfs("blocks", "--json", path).json[0]["datanodes"]) == replication
     assert "there are 4" in dfs("setrep", "-w", 5, path, status=1).err
+
+
+def test_owners_and_permissions(dfs, tree):
+    dfs("-chmod", "-R", "770", f"{tree}/d")
+    dfs("chmod", "u-x,g=r,o+r", f"{tree}/d/c.txt")
+    dfs("chmod", "-w", f"{tree}/b.log")
+    dfs("-chown", "-R", "ann:staff", tree)
+    dfs("-chgrp", "class", f"{tree}/d")
+    shown = dfs("stat", "%a %u %g", f"{tree}/d", f"{tree}/d/c.txt", f"{tree}/b.log").lines
+    assert shown == ["770 ann class", "644 ann staff", "444 ann staff"]
+    dfs("chmod", "999", tree, status=255)

@@ -1,3 +1,5 @@
+import gzip
+import os
 import re
 import subprocess
 import sys
@@ -127,6 +129,27 @@ def test_head_and_tail(dfs, client, folder, data):
         assert dfs("tail", "-n", count, path).data == b"".join(lines[-count:] if count else [])
 
 
+def test_text_decompresses(dfs, client, tree):
+    client.write(f"{tree}/b.gz", gzip.compress(b"one") + gzip.compress(b"two"))
+    client.write(f"{tree}/b.bz2", b"not bzip2")
+    result = dfs("-text", f"{tree}/b.*", status=1)
+    assert result.out == "onetwob\n"
+    assert f"{tree}/b.bz2: cannot decompress" in result.err
+
+
+def test_fsck_shows_where_blocks_are(dfs, tree):
+    (block,) = dfs("blocks", "--json", f"{tree}/b.log").json
+    shown = dfs("fsck", f"{tree}/b.log", "-files", "-blocks", "-locations").lines[0]
+    assert shown.endswith(f"3 of 3 replicas are good ({' '.join(block['datanodes'])})")
+
+
+def test_a_name_outside_the_locale_is_escaped(client, folder):
+    client.write(f"{folder}/ü", b"")
+    command = [sys.executable, "-m", "dfs.cli", "ls", "-C", folder]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert shown.decode() == f"{folder}/\\xfc\n"
+
+
 def test_checksum_is_the_crc32c_of_the_bytes(dfs, client, folder):
     client.write(f"{folder}/f", b"123456789", block_size_bytes=4)
     assert dfs("checksum", f"{folder}/f").out == f"{folder}/f\tCOMPOSITE-CRC32C\te3069283\n"
@@ -160,6 +183,7 @@ def test_bad_usage_exits_with_255(dfs, cluster, args):
 
 
 def test_every_command_has_help(dfs):
+    assert dfs("-help", "ls").out == dfs("ls", "--help").out
     for group, commands in (([], COMMANDS), (["cluster"], cluster_commands.COMMANDS)):
         for name in commands:
             assert dfs(*group, name, "--help").out.startswith(

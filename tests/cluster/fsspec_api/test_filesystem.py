@@ -4,6 +4,7 @@ import io
 import multiprocessing
 import pickle
 import random
+import zipfile
 
 import fsspec
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dfs import DfsFileSystem
+from dfs.client import FileWriter
 from dfs.net.link import Link
 from dfs.transfer.cluster import split_url
 from tests.support.trees import ODD_NAMES, read_files, read_tree, write_tree
@@ -250,3 +252,29 @@ def test_partitioned_parquet_round_trips(fs, folder):
     table.to_pandas().to_parquet(f"dfs://{folder}/p", partition_cols=["key"])
     found = pd.read_parquet(f"dfs://{folder}/p", filters=[("key", "=", "c:d")])
     assert list(found["n"]) == list(range(1, 300, 3))
+
+
+def test_a_file_can_wait_for_its_commit(fs, path):
+    with fs.open(path, "wb", autocommit=False) as file:
+        file.write(b"new")
+    assert fs.cat(path) == b"old"
+    file.commit()
+    assert fs.cat(path) == b"new"
+
+
+def test_closing_after_a_failed_write_publishes_nothing(fs, path, monkeypatch):
+    file = fs.open(path, "wb")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(FileWriter, "write", lambda *_: 1 / 0)
+        file.write(bytes(1 << 20))
+    with pytest.raises(ValueError, match="writing failed"):
+        file.close()
+    assert fs.cat(path) == b"old"
+
+
+def test_urls_chain(fs, path):
+    with fs.open(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("inner", "zipped")
+    for chain in ("", "simplecache::", "filecache::"):
+        with fsspec.open(f"zip://inner::{chain}dfs://{path}") as file:
+            assert file.read() == b"zipped"
