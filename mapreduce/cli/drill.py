@@ -58,5 +58,5 @@ def _list_files(source: str) -> dict[str, Path]:
         raise click.UsageError("INPUT must be on this machine. Copy it here with `dfs get`.")
     listed = list_inputs([Input([url], recursive=True)], FsspecTree())
     paths = [Path(file.url.removeprefix("file://")) for file in listed]
-    root = os.path.commonpath([path.parent for path in paths] or ["/"])
+    root = os.path.commonpath([path.parent for path in paths] or [Path("/")])
     return {path.relative_to(root).as_posix(): path for path in paths}

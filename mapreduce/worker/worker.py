@@ -164,7 +164,7 @@ class Worker:
 
     def _listen(self, helper: "subprocess.Popen[bytes]") -> None:
         assert helper.stdout
-        reason = None
+        reason = ""
         with helper.stdout:
             for line in helper.stdout:
                 match msgspec.json.decode(line, type=Event):
@@ -176,8 +176,8 @@ class Worker:
                     case Exited(attempt_id, code):
                         attempt = self._attempts[attempt_id]
                         self._end(attempt, _outcome(attempt.files, code))
-                    case Broken(reason):
-                        pass
+                    case Broken() as broken:
+                        reason = broken.reason
         with self._changed:
             if self._helper is helper:
                 self._dismiss_helper()

@@ -30,6 +30,7 @@ from namenode.jobs.sessions import Session
 # While jobs run, polls are brief, so that a killed node is soon missed.
 BUSY_POLL_S = 0.5
 IDLE_POLL_S = 5.0
+NEWCOMER_S = 2.0
 WORKING_STATES = ("live", "suspect", "decommissioning")
 
 
@@ -44,6 +45,8 @@ class Dispatcher:
         self._nodes = nodes
         self._defer = defer
         self._sessions: dict[str, Session] = {}
+        self._admitted = threading.Condition(self.lock)
+        self._known_urls: set[str] = set()
         self._code: dict[str, wire.Prepare] = {}
 
     def submit(self, event: Submit, code: wire.Prepare) -> None:
@@ -68,13 +71,16 @@ class Dispatcher:
         with self.lock:
             session = self._sessions.get(report.node)
             if session and session.id == report.session:
-                for event in (*report.progress, *report.finished):
+                events: list[Event] = [*report.progress, *report.finished]
+                for event in events:
                     self.handle(event)
 
-    def everyone_has_joined(self) -> bool:
-        live = {node.id for node in self._nodes() if node.state == "live"}
-        with self.lock:
-            return live <= self._sessions.keys()
+    def wait_for_newcomers(self) -> None:
+        """A node polls a moment after it registers. Work placed before that would pass it by."""
+        live = {node.url for node in self._nodes() if node.state == "live"}
+        with self._admitted:
+            self._admitted.wait_for(lambda: live <= self._known_urls, NEWCOMER_S)
+            self._known_urls |= live  # one that never polls holds up only one job
 
     def tick(self) -> None:
         """A node that is given up wrongly loses only its work in hand, so the verdict is quick."""
@@ -103,6 +109,8 @@ class Dispatcher:
         with self.lock:
             self._sessions[poll.node] = session
             self.handle(NodeUp(poll.node, poll.host, poll.slots, node.rack))
+            self._known_urls.add(poll.url)
+            self._admitted.notify_all()
         return session
 
     def _perform(self, actions: list[Action]) -> None:

@@ -41,7 +41,6 @@ MAX_RUNNING_JOBS = 256
 MAX_JOB_LOG_BYTES = 64 << 20
 # Each waiting client holds a server thread, and heartbeats must still find one.
 MAX_WAITING_CLIENTS = 32
-REJOIN_S = 2.0
 log = logging.getLogger(__name__)
 
 
@@ -99,7 +98,7 @@ class JobService:
             job.closed.wait(wait_s)
             self._waiting_clients.release()
         with self._lock:
-            running = job_id in self._scheduler.job_ids and not job.closed.is_set()
+            running = job_id in self._scheduler.job_ids
             return self._scheduler.status(job_id) if running else job.history.status
 
     def statuses(self) -> list[JobStatus]:
@@ -178,6 +177,7 @@ class JobService:
         self._schedule(job, plan, submission.bundle)
 
     def _plan(self, job: StoredJob) -> Plan:
+        self._dispatcher.wait_for_newcomers()
         located = self._cluster.locate([block for file in job.files for block in file.blocks])
         holders = {each.block.id: [node.id for node in each.datanodes] for each in located}
         slots = self._scheduler.slots or self._cluster.settings.host_slots
@@ -198,9 +198,6 @@ class JobService:
         while not self._cluster.is_writable:
             time.sleep(TICK_S)
         self._chores.submit(self._store.discard_staged)
-        deadline = time.monotonic() + REJOIN_S
-        while jobs and not self._dispatcher.everyone_has_joined() and time.monotonic() < deadline:
-            time.sleep(TICK_S)
         for job in jobs:
             log.info("Resuming %s", job.stored.id)
             try:
@@ -234,9 +231,8 @@ class JobService:
                 self._chores.submit(self._commit, job, action)
                 return
             job.ending = True
-            if not job.closed.is_set():
-                status = replace(action.history.status, state="running", failure=None)
-                job.history = replace(action.history, status=status)
+            status = replace(action.history.status, state="running", failure=None)
+            job.history = replace(action.history, status=status)
             self._chores.submit(self._end, job, action.history)
 
     def _commit(self, job: OpenJob, commit: Commit) -> None:
@@ -257,11 +253,11 @@ class JobService:
             except DfsError as error:  # safe mode, or a full disk
                 log.warning("Cannot yet record the end of %s: %s", job.stored.id, error)
                 time.sleep(1)
+        with suppress(DfsError):  # the end of the next job makes up for it
+            self._store.discard_staged()
         with self._lock:
             job.history = replace(history, status=job.stored.status)
             del self._open[job.stored.id]
-        with suppress(DfsError):  # the end of the next job makes up for it
-            self._store.discard_staged()
         job.closed.set()
         with suppress(DfsError):
             self._store.prune()

@@ -5,6 +5,8 @@ import pytest
 from dfs.terminal import invoke
 from mapreduce import examples
 from mapreduce.cli.drill import drill
+from mapreduce.drill import plan
+from mapreduce.drill.faults import kill_datanode
 from mapreduce.history import job_of
 from mapreduce.scheduler import clock
 from mapreduce.scheduler.core import Scheduler
@@ -32,6 +34,14 @@ def test_a_long_drill(example, tmp_path, capsys):
     arguments = [example, str(tmp_path), "--seed", str(len(example)), "--rounds", "6"]
     assert invoke(drill, "drill", arguments) == 0
     assert "Passed with seed" in capsys.readouterr().out
+
+
+def test_a_drill_does_not_pass_a_job_whose_output_varies(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(plan, "FAULTS", [kill_datanode])
+    job = tmp_path / "varying.py"
+    job.write_text("import os\n\ndef mapper(offset, line):\n    yield offset, os.getpid()\n")
+    assert invoke(drill, "drill", [str(job), __file__]) == 1
+    assert "different output each time" in capsys.readouterr().err
 
 
 def add_the_losers_counters(monkeypatch):

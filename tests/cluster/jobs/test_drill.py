@@ -8,8 +8,6 @@ import pytest
 from dfs.terminal import invoke
 from mapreduce.cli.demo import demo
 from mapreduce.cli.drill import drill
-from mapreduce.drill import plan
-from mapreduce.drill.faults import kill_datanode
 from tests.support.cluster_jobs import counts_of, text
 
 
@@ -35,14 +33,6 @@ def test_under_every_fault_a_job_gives_a_plain_counts_output(source, capsys):
     assert hashlib.sha256(output).hexdigest()[:16] in story
     for line in ("Kill dn", "Freeze dn", "Kill the NameNode", "runs again", "Passed with seed 1"):
         assert line in story
-
-
-def test_a_job_whose_output_varies_does_not_pass(source, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(plan, "FAULTS", [kill_datanode])
-    job = tmp_path / "varying.py"
-    job.write_text("import os\n\ndef mapper(offset, line):\n    yield offset, os.getpid()\n")
-    assert invoke(drill, "drill", [str(job), source]) == 1
-    assert "different output each time" in capsys.readouterr().err
 
 
 def test_unusable_input_is_refused_before_a_cluster_starts(tmp_path, capsys):
