@@ -5,7 +5,7 @@ A `Step` also accepts an implementation in place of a function.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mapreduce.formats import Piece
@@ -29,6 +29,10 @@ class Mapper(ABC):
 
 
 class Combiner(ABC):
+    def prepare(self, batches: Iterator[Pairs], task: "Task") -> Iterator[Pairs]:
+        """Whatever is best done to map output before it is buffered, while it is in the cache."""
+        return batches
+
     @abstractmethod
     def combine(self, pairs: Pairs, task: "Task") -> Iterator[Pairs]:
         """Shrink a buffer of map output. Its pairs are in input order, not grouped."""
@@ -48,6 +52,10 @@ class Order(ABC):
     @abstractmethod
     def at(self, pairs: Pairs, row: int, task: "Task") -> Any:
         """Something that compares as the row sorts."""
+
+    def comparables(self, pairs: Pairs, task: "Task") -> Callable[[int], Any]:
+        """`at`, for many rows of one batch."""
+        return lambda row: self.at(pairs, row, task)
 
     def of_groups(self) -> "Order":
         """How groups are ordered among themselves, given pairs keyed by their grouping key."""

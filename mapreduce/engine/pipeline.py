@@ -12,11 +12,11 @@ from mapreduce.engine.inputs import read_partitions, read_split, scan_split
 from mapreduce.engine.outputs import write_output
 from mapreduce.engine.phases.aggregates import Aggregator
 from mapreduce.engine.phases.calls import Caller
+from mapreduce.engine.phases.combiners import RecordCombiner
 from mapreduce.engine.phases.mappers import mapper_of
 from mapreduce.engine.phases.reducers import (
     BatchReducer,
     PassingReducer,
-    RecordCombiner,
     RecordReducer,
 )
 from mapreduce.engine.shuffle.orders import order_of
@@ -80,7 +80,8 @@ def combine_phase(step: Step, batches: Iterator[Pairs], task: Task) -> Iterator[
     if combiner is None:
         yield from batches
         return
-    for pairs, _ in buffered(_counted(batches, "combine_input_records", task), task.buffer_bytes):
+    prepared = combiner.prepare(_counted(batches, "combine_input_records", task), task)
+    for pairs, _ in buffered(prepared, task.buffer_bytes):
         yield from _counted(combiner.combine(pairs, task), "combine_output_records", task)
         del pairs  # before the next buffer fills
 

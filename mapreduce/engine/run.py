@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import pyarrow as pa
+
 from mapreduce.api.plan import Work
 from mapreduce.api.task_context import context
 from mapreduce.engine.pipeline import run_stage
@@ -13,12 +15,18 @@ from mapreduce.protocol import Assignment, Fault, JobSpec, TaskError, TaskHost, 
 
 # More than a batch of pairs allocates, so that the collector seldom walks a batch.
 ALLOCATIONS_PER_COLLECTION = 200_000
+# Arrow's own allocator is the faster one, but keeps some 50 MB beyond what is in use.
+MIN_ROOMY_BYTES = 256 << 20
 
 
 def run_task(spec: JobSpec, bundle: bytes, assignment: Assignment, host: TaskHost) -> TaskResult:
     """Raises `TaskError` for a fault in job code or input. The host's errors pass through."""
     folder = host.scratch.absolute() / "job"
-    with _seldom_collecting(), unpacked(bundle, folder) as program:
+    with (
+        _seldom_collecting(),
+        _allocating_within(spec.memory_bytes),
+        unpacked(bundle, folder) as program,
+    ):
         plan = program.plan()
         if [work.stage for work in plan.works] != spec.stages:
             message = (
@@ -45,6 +53,17 @@ def _check_counters_were_ready(work: Work, task: Task) -> None:
             "to it. Give the reading step `needs_counters=True`."
         )
         raise TaskError(Fault("map", message, retry=False))
+
+
+@contextmanager
+def _allocating_within(memory_bytes: int) -> Iterator[None]:
+    before = pa.default_memory_pool()
+    if memory_bytes < MIN_ROOMY_BYTES:
+        pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(before)
 
 
 @contextmanager

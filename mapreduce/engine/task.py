@@ -58,6 +58,7 @@ class Task:
         self.folder = folder  # holds the side files
         self.buffer_bytes = min(spec.memory_bytes * 3 // 4, MAX_BUFFER_BYTES)
         self.batch_bytes = max(MIN_BATCH_BYTES, min(spec.memory_bytes // 256, MAX_BATCH_BYTES))
+        self.cached_bytes = 8 * self.batch_bytes  # of work that stays in the processor's cache
         self.counters: Counter[str] = Counter()
         self.earlier_counters = EarlierCounters(assignment.counters)
         self.named_outputs = NamedOutputs(self)

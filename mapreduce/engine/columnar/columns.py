@@ -162,7 +162,7 @@ def _encode_apart(
 
 def repeated(item: Any, count: int) -> pa.Array:
     if type(item) is int and -(2**63) <= item < 2**63:
-        return pa.repeat(item, count)
+        return pa.array(np.full(count, item, np.int64))
     return encode([item]).take(np.zeros(count, np.int32))
 
 

@@ -13,7 +13,7 @@ from mapreduce.engine.columnar.words import Numbers, Words
 Groups = NDArray[np.int32]
 
 SMALL = 1024  # below this many rows, fewer calls beat a better algorithm
-CACHED_ROWS = 1 << 16  # few enough that the work on them stays in the processor's cache
+CACHED_ROWS = 1 << 17  # few enough that the work on them stays in the processor's cache
 MAX_HASHED_BYTES = 64  # a longer key is worth a call of its own
 MAX_EXACT_BYTES = 7  # with its length, such a key fits in its hash, so no two of them collide
 

@@ -38,7 +38,7 @@ def concat(batches: Sequence[Pairs]) -> Pairs:
     return pa.RecordBatch.from_arrays(joined, names)
 
 
-def weights(pairs: Pairs) -> NDArray[np.int32] | None:
+def weights(pairs: Pairs) -> NDArray[Any] | None:
     """How many records each row stands for, if the mapper folded equal ones into one row."""
     return pairs.column("times").to_numpy() if "times" in pairs.schema.names else None
 
@@ -77,7 +77,9 @@ def buffered(batches: Iterable[Pairs], limit_bytes: int) -> Iterator[tuple[Pairs
     held_bytes = 0
     for batch in batches:
         size_bytes = working_bytes(batch)
-        if held and held_bytes + size_bytes > limit_bytes:
+        if held and (
+            held_bytes + size_bytes > limit_bytes or batch.num_columns != held[0].num_columns
+        ):
             yield _drain(held), False
             held_bytes = 0
         held.append(batch)

@@ -1,30 +1,23 @@
-"""Reducers and combiners made from a user's functions."""
+"""Reducers made from a user's functions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from mapreduce.api.phases import Combiner, Pairs, Reducer
+from mapreduce.api.phases import Pairs, Reducer
 from mapreduce.api.steps import PairFunction
-from mapreduce.engine.columnar.columns import Rows, cut, decode, encode, snapshot
-from mapreduce.engine.columnar.hashing import number_groups
-from mapreduce.engine.columnar.kernels import sort_codes
-from mapreduce.engine.columnar.keys import ordinals
+from mapreduce.engine.columnar.columns import decode
 from mapreduce.engine.columnar.pairs import (
     concat,
     group_keys,
     in_batches,
-    pairs_of,
-    rows_within,
-    take_in_batches,
 )
 from mapreduce.engine.phases.batches import offered_pairs, returned_pairs
 from mapreduce.engine.phases.calls import Caller
 from mapreduce.engine.shuffle.groups import whole_groups
-from mapreduce.engine.task import JOB_ERRORS, Task, show
+from mapreduce.engine.task import Task, show
 from mapreduce.protocol import Position
 
 
@@ -67,72 +60,6 @@ class BatchReducer(Reducer):
                 table = pa.Table.from_batches([offered_pairs(keys, pairs.column("value"))])
                 reduced = returned_pairs(self._function(table), self._shuffled)
             yield from in_batches(reduced, task.batch_bytes)
-
-
-class RecordCombiner(Combiner):
-    """A key with one value has nothing to combine, and skips the function."""
-
-    def __init__(self, function: PairFunction) -> None:
-        self._function = function
-
-    def combine(self, pairs: Pairs, task: Task) -> Iterator[Pairs]:
-        groups, firsts = number_groups(ordinals(pairs.column("key")))
-        sizes = np.bincount(groups)
-        yield from take_in_batches(pairs, firsts[sizes == 1], task.batch_bytes)
-        values, shared = pairs.column("value"), sizes > 1
-        # Values that are all alike are in order as they stand.
-        order = None if _is_constant(values) else sort_codes(groups)[np.repeat(shared, sizes)]
-        del groups
-        keys = pairs.column("key").take(firsts[shared])
-        bounds = np.append(0, np.cumsum(sizes[shared]))
-        step = max(2, rows_within(pairs, task.batch_bytes))
-        # A large group is combined a stretch at a time, to keep its Python objects few.
-        for start in range(0, bounds[-1], step):
-            end = min(start + step, bounds[-1])
-            first, last = np.searchsorted(bounds, [start, end - 1], side="right") - 1
-            edges = bounds[first : last + 2].clip(start, end) - start
-            stretch = values[:1] if order is None else values.take(order[start:end])
-            yield from self._call(keys[first : last + 1], partial(_lists, stretch, edges), task)
-
-    def _call(
-        self, key_column: pa.Array, make_groups: Callable[[], list[list[Any]]], task: Task
-    ) -> Iterator[Pairs]:
-        with task.blaming("combine"):  # unpickling runs job code
-            function, keys, groups = self._function, decode(key_column), make_groups()
-        rows: list[int] = []
-        combined: list[Any] = []
-        row = 0
-        try:
-            for row, key in enumerate(keys):
-                for new_key, value in function(key, groups[row]) or ():
-                    if new_key is not key and new_key != key:
-                        raise ValueError(
-                            f"The combiner changed the key {show(key)} to {show(new_key)}. It may "
-                            "run any number of times, so change keys in the mapper or reducer."
-                        )
-                    rows.append(row)
-                    combined.append(value if type(value) is int else snapshot(value))
-        except JOB_ERRORS as error:
-            record = keys[row], make_groups()[row]
-            raise task.blame("combine", error, _locate(keys, row), record) from None
-        task.report()
-        if rows:
-            yield pairs_of(key_column.take(encode(rows, int)), encode(combined))
-
-
-def _lists(values: pa.Array, bounds: Rows) -> list[list[Any]]:
-    """A single value stands for all of them."""
-    items = decode(values)
-    return (
-        cut(items, bounds) if len(items) > 1 else list(map(items.__mul__, np.diff(bounds).tolist()))
-    )
-
-
-def _is_constant(column: pa.Array) -> bool:
-    if column.type != pa.int64() or column.null_count:
-        return bool(column.type == pa.null())
-    numbers = column.to_numpy()
-    return bool(numbers[0] == numbers[-1] and numbers.min() == numbers.max())
 
 
 def _locate(keys: Sequence[Any], index: int) -> Position:

@@ -55,6 +55,10 @@ class KeyOrder(Order):
     def at(self, pairs: Pairs, row: int, task: Task) -> Any:
         return self.ranks(pairs.slice(row, 1))[0].as_py()
 
+    def comparables(self, pairs: Pairs, task: Task) -> Callable[[int], Any]:
+        ranks = self.ranks(pairs)
+        return lambda row: ranks[row].as_py()
+
 
 class RankedOrder(KeyOrder):
     """By grouping key, then sort key, then key. The functions run once, before the shuffle."""

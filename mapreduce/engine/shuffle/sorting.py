@@ -75,24 +75,25 @@ class _Cursor:
 
     def __init__(self, run: Iterator[Pairs], order: Order, task: Task) -> None:
         self._run, self._order, self._task = run, order, task
-        self._rows: Pairs = next(run)
-        self._plenty = self._rows.num_rows // 2
-        self.last: Any = self._at(self._rows.num_rows - 1)
+        self._hold(first := next(run))
+        self._plenty = first.num_rows // 2
 
-    def _at(self, row: int) -> Any:
-        return self._order.at(self._rows, row, self._task)
+    def _hold(self, pairs: Pairs) -> None:
+        self._pairs, self._start, self._end = pairs, 0, pairs.num_rows
+        self._at = self._order.comparables(pairs, self._task)
+        self.last: Any = self._at(self._end - 1)
 
     def top_up(self) -> bool:
         """False once the run is used up."""
-        if self._rows.num_rows <= self._plenty and (batch := next(self._run, None)) is not None:
-            self._rows = concat([self._rows, batch]) if self._rows.num_rows else batch
-            self.last = self._at(self._rows.num_rows - 1)
-        return bool(self._rows.num_rows)
+        left = self._end - self._start
+        if left <= self._plenty and (batch := next(self._run, None)) is not None:
+            self._hold(concat([self._pairs.slice(self._start), batch]) if left else batch)
+        return self._start < self._end
 
     def take(self, bound: Any, inclusive: bool) -> Pairs:
-        search = bisect_right if inclusive else bisect_left
-        count = self._rows.num_rows
-        if bound is not self.last or not inclusive:
-            count = search([0], bound, key=self._at) and search(range(count), bound, key=self._at)
-        taken, self._rows = self._rows.slice(0, count), self._rows.slice(count)
-        return taken
+        search, start = bisect_right if inclusive else bisect_left, self._start
+        if bound is self.last and inclusive:
+            self._start = self._end  # so that even an inconsistent comparator makes progress
+        else:
+            self._start = search(range(self._end), bound, lo=start, key=self._at)
+        return self._pairs.slice(start, self._start - start)
