@@ -201,7 +201,7 @@ def _options(conf: Settings) -> dict[str, Any]:
     phases = ("mapreduce.map", "mapreduce.reduce")
     attempts = [conf.number(n, 4, least=1) for p in phases if (n := f"{p}.maxattempts") in conf]
     return {
-        "name": conf.get("mapreduce.job.name", "streaming"),
+        "name": conf.get("mapreduce.job.name", "streaming").encode(errors="replace").decode(),
         "input_format": ScriptInput(whole_bytes),
         "split_bytes": whole_bytes if whole_bytes != WHOLE_FILE_BYTES else None,
         "recursive": conf.flag(names.RECURSIVE, False),

@@ -11,10 +11,10 @@ from mapreduce.engine.columnar.words import layout
 from mapreduce.streaming.columns.lines import LF, Fields, joined
 from mapreduce.streaming.key_specs import KeyFields
 
-try:
-    from _md5 import md5  # for short keys, three times as fast as OpenSSL's
+try:  # for short keys, Python's own MD5 is three times as fast as OpenSSL's
+    from _md5 import md5  # type: ignore[import-not-found]
 except ImportError:
-    from hashlib import md5  # type: ignore[assignment]
+    from hashlib import md5
 
 FACTOR = 31
 INVERSE = pow(FACTOR, -1, 2**32)

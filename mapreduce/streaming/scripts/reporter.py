@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from dfs.errors import InvalidError
 from mapreduce.api.task_context import context
+from mapreduce.protocol import Fault, TaskError
 
 if TYPE_CHECKING:
     from mapreduce.engine.task import Task
@@ -53,8 +55,10 @@ class Reporter:
 
     def _count(self, report: str, times: int) -> None:
         if found := _COUNTER.fullmatch(report):
-            with self._task.blaming("count"):
+            try:
                 context.count(f"{found[1].strip()}.{found[2]}", int(found[3]) * times)
+            except InvalidError as error:
+                raise TaskError(Fault("count", str(error), retry=False)) from None
         else:
             _log(f"Ignored the report {report!r}: it is not counter:GROUP,NAME,INTEGER.\n".encode())
 

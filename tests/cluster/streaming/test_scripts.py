@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mapreduce.runners.local import LocalRunner
+from mapreduce.streaming import streaming_job
 from tests.support.waiting import wait_until
 
 ONCE = "-D mapreduce.map.maxattempts=1"
@@ -69,6 +69,7 @@ def test_a_failure_shows_stderr_status_and_file_and_leaves_nothing(stream, write
         ("""-reducer "sh -c 'kill -9 $$'" """, "killed by signal 9"),
         ("""-combiner "sh -c 'printf \\\\\\\\033[2J >&2; exit 7'" """, "\\x1b[2J"),
         ("-mapper 'head -c 70000000 /dev/zero'", "more than 64 MiB"),
+        ("""-mapper "sh -c 'seq -f reporter:counter:a,%g,1 2000 >&2'" """, "1,000 counters"),
         ("-reducer aggregate", "Start each key with one of LongValueSum"),
     ],
 )
@@ -123,6 +124,10 @@ def test_the_launcher_refuses_by_name(stream, flags, status, told):
     assert [path.name for path in Path().iterdir()] == ["in"]
 
 
+def test_a_jobs_name_need_not_be_utf8(stream):
+    assert json.loads(stream("-D mapred.job.name=caf\udce9 --json", "a\n").out)["name"] == "caf?"
+
+
 def test_existing_output_is_status_4(command, write):
     write("in", "a\n")
     write("out/kept", "kept")
@@ -138,10 +143,19 @@ def test_stderr_holds_counters_status_and_log(stream, command, write):
     )
     job = json.loads(stream("-mapper map.sh --json", "a\nb\nc\n").out)
     assert job["counters"]["Lines.seen"] == 5
-    assert LocalRunner().history(job["id"]).attempts[0].status == "done"
     log = command(f"logs {job['id']}").out
     assert "hello" in log and "Ignored the report 'counter:Lines,bad'" in log
     assert "reporter:" not in log
+
+
+def test_a_running_scripts_status_is_shown(write):
+    write("in", "a\n")
+    write("map.sh", "echo 'reporter:status: half way' >&2\nexec sleep 600\n")
+    job = streaming_job("map.sh").submit("in", "out", "local")
+    try:
+        wait_until(lambda: "half way" in [attempt.status for attempt in job.history().attempts])
+    finally:
+        assert job.cancel() == "cancelled"
 
 
 def test_scripts_see_settings_and_their_own_file(stream, write):
