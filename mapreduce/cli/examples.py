@@ -40,4 +40,4 @@ def examples(name: str | None, folder: Path | None, seed: int, as_json: bool) ->
         for path in example.make_input(folder, seed):
             terminal.say(str(path))
     else:
-        print(example.path.read_text(encoding="utf-8"), end="")
+        click.echo(example.path.read_bytes(), nl=False)

@@ -52,7 +52,7 @@ class BytesPiece(Piece):
         return line_batch(self.chunk, LINE_COLUMNS, text=False)
 
     def position(self, index: int) -> int:
-        return self.chunk.offsets[index]
+        return self.chunk.offsets[index] if index else self.chunk.offset
 
 
 class Utf8Piece(BytesPiece):

@@ -60,7 +60,11 @@ class LocalRunner(Runner):
         return local_url(path)
 
     def submit(self, spec: JobSpec, bundle: bytes) -> str:
-        from mapreduce.runners.storage import FsspecTree, check_output_is_safe
+        from mapreduce.runners.storage import (
+            FsspecTree,
+            check_output_can_be_made,
+            check_output_is_safe,
+        )
         from mapreduce.urls import reaching
         from mapreduce.worker.staging import Staging
 
@@ -68,6 +72,7 @@ class LocalRunner(Runner):
         files = list_inputs(spec.inputs, FsspecTree())
         check_output_is_safe(spec, files)
         staging = Staging(spec.output, job_id)
+        check_output_can_be_made(spec.output)
         if not spec.overwrite:
             with reaching(spec.output):
                 staging.check_free()

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from fsspec.implementations.local import LocalFileSystem
@@ -57,6 +58,17 @@ def check_output_is_safe(spec: JobSpec, files: list[InputFile]) -> None:
             f"{spec.output}: writing the output here would replace the working folder. "
             "Name a new folder."
         )
+
+
+def check_output_can_be_made(url: str) -> None:
+    """Find out now, and not when the job's last stage begins to write."""
+    fs, path = _open(url)
+    if isinstance(fs, LocalFileSystem):
+        parent = next((parent for parent in Path(path).parents if parent.exists()), Path(path))
+        if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
+            raise InvalidError(
+                f"{url}: {parent} is not a folder that you can write to. Choose another output."
+            )
 
 
 def _open(url: str) -> tuple[Any, str]:

@@ -136,6 +136,22 @@ def test_output_never_replaces_the_input_or_the_working_folder(output, tmp_path,
         Job().run("../data/in", tmp_path / output, "local", overwrite=True)
 
 
+def test_odd_names_on_disk_are_taken_literally(tmp_path):
+    names = sorted(["x", "x::y", "[x]", "*", "a%20b", "a b", "a#b?c", "ü"])
+    (tmp_path / "in").mkdir()
+    for number, name in enumerate(names):
+        (tmp_path / "in" / name).write_text(str(number))
+    job = Job(named).run(tmp_path / "in", tmp_path / "o[u]::t", "local")
+    assert list(job.records()) == [(name, str(number)) for number, name in enumerate(names)]
+    assert sorted(os.listdir(tmp_path)) == ["in", "o[u]::t"]
+
+
+def test_output_that_cannot_be_made_is_refused_before_the_job_starts(tmp_path):
+    (tmp_path / "in").write_text("a")
+    with pytest.raises(InvalidError, match="not a folder"):
+        Job().submit(tmp_path / "in", tmp_path / "in" / "deep" / "out", "local")
+
+
 @pytest.mark.parametrize("page", ["formats", "examples", "running-jobs"])
 def test_manual(page, cluster, tmp_path):
     run_page(f"docs/{page}.md", tmp_path, cluster)

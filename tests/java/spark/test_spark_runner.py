@@ -209,6 +209,14 @@ def test_missing_input_on_s3(spark, bucket):
         word_count().run(f"{bucket}/nothing", f"{bucket}/out", spark)
 
 
+def test_missing_credentials_are_named_in_one_line(bucket):
+    environment = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
+    command = ["mapreduce", "run", "wordcount", f"{bucket}/in", f"{bucket}/out", "-r", "spark"]
+    ran = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr.count("\n")) == (1, 1)
+    assert bucket in ran.stderr and "NoCredentialsError" in ran.stderr
+
+
 def test_detached_job_is_followed_by_other_commands(environment, source, tmp_path):
     def mapreduce(*arguments):
         return subprocess.check_output(["mapreduce", *map(str, arguments)], text=True)
