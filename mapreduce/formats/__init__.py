@@ -14,8 +14,8 @@ from mapreduce.formats.base import (
     Writer,
 )
 from mapreduce.formats.compression import is_compressed
-from mapreduce.formats.csv_input import Csv
-from mapreduce.formats.csv_output import CsvOutput
+from mapreduce.formats.csv.reading import Csv
+from mapreduce.formats.csv.writing import CsvOutput
 from mapreduce.formats.custom import CustomInput, CustomOutput
 from mapreduce.formats.files import WholeFiles
 from mapreduce.formats.jsonl import JsonLines, JsonLinesOutput

@@ -125,7 +125,7 @@ class ParquetOutput(OutputFormat):
         return f"{part}.parquet"
 
     def writer(self, file: BinaryIO) -> Writer:
-        from mapreduce.formats.parquet_writer import ParquetWriter
+        from mapreduce.formats.parquet.writer import ParquetWriter
 
         return ParquetWriter(file, self.columns, self.types, self.compression or "snappy")
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from mapreduce.formats.base import OutputFormat, Pair, Writer, read_pairs
-from mapreduce.formats.csv_input import Csv, check_delimiter
+from mapreduce.formats.csv.reading import Csv, check_delimiter
 from mapreduce.formats.rows import Layout, pair_of
 from mapreduce.formats.text import encode, plain_texts, text_of
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from dfs.errors import InvalidError
 from mapreduce.formats.base import END_OF_FILE, MAX_RECORD_BYTES, FormatError, Piece, Source, refuse
-from mapreduce.formats.csv_records import RecordFinder, Records, Scan
+from mapreduce.formats.csv.pieces import ListsPiece, TablePiece
+from mapreduce.formats.csv.records import RecordFinder, Records, Scan
 from mapreduce.formats.decoding import TextFormat
 from mapreduce.formats.splitting import OVERRUN_BYTES, Chunk
-from mapreduce.formats.tables import ListsPiece, TablePiece
 
 USUAL_DELIMITERS = ",;\t|"
 
