@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from dfs.disk import Disk
-from dfs.errors import DfsError, ExistsError, IdentityError, NotFoundError
+from dfs.errors import DfsError, ExistsError, IdentityError, NotFoundError, StorageError
 from dfs.home import Home
 from namenode.metadata import storage
 
@@ -49,11 +49,16 @@ def _copy(source: Path, target: Path) -> Path:
     with closing(storage.connect(source, read_only=True)) as original:
         if storage.check(original, source) == 0:
             raise IdentityError(f"{source} holds no metadata.")
-        Disk().write(copy, [])
-        with closing(storage.connect(copy, read_only=False)) as duplicate:
-            original.backup(duplicate)
-            duplicate.execute("PRAGMA journal_mode=DELETE")  # so that it is a single file
-    Disk().sync(copy)
+        try:
+            Disk().write(copy, [])
+            with closing(storage.connect(copy, read_only=False)) as duplicate:
+                original.backup(duplicate)
+                duplicate.execute("PRAGMA journal_mode=DELETE")  # so that it is a single file
+            Disk().sync(copy)
+        except (OSError, sqlite3.Error) as error:
+            Disk().remove(copy)
+            cause = getattr(error, "strerror", error)
+            raise StorageError(f"Cannot write {target}: {cause}.") from None
     return copy
 
 

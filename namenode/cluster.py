@@ -48,7 +48,7 @@ class Cluster:
         self._manager = BlockManager(settings, random.Random())
         self._lock = threading.Lock()
         self._registering = threading.Lock()
-        self._folders_met: set[str] = set()
+        self._recalled: dict[str, int] = {}  # by each DataNode's folder, when it first registered
         self._notices: deque[wire.Notice] = deque(maxlen=wire.PAGE_ENTRIES)
         self._notice_numbers = itertools.count(1)
         self._probes = ThreadPoolExecutor(32, "probe")
@@ -108,13 +108,13 @@ class Cluster:
             )
         with self._registering:
             self._refuse_twin(call)
-            is_first_contact = call.storage_id not in self._folders_met
+            is_first_contact = call.storage_id not in self._recalled
             if is_first_contact and call.recalled_commit > self._commits_at_start:
                 self._manager.read_only = True
                 self.database.write(
                     lambda t: t.db.execute("UPDATE cluster SET outdated = 1").close()
                 )
-            self._folders_met.add(call.storage_id)
+            self._recalled.setdefault(call.storage_id, call.recalled_commit)
             session = new_id()
             with self.locked() as manager:
                 manager.register(call, session, self.clock.now)
@@ -181,10 +181,10 @@ class Cluster:
             return len(manager.care.leaving)
 
     def accept_metadata(self) -> None:
-        # Commits come slower than microseconds, so this passes any that a DataNode recalls.
-        step = time.time_ns() // 1000
         query = "UPDATE cluster SET outdated = 0, commits = max(commits, ?)"
         with self._registering:
+            # Commits come slower than microseconds, so this passes those of absent DataNodes too.
+            step = max([time.time_ns() // 1000, *self._recalled.values()])
             self.database.write(lambda transaction: transaction.db.execute(query, [step]).close())
             self._commits_at_start = self.database.commits
             self._manager.read_only = False

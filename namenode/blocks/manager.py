@@ -58,7 +58,7 @@ class BlockManager:
             self._bury(twin, now)
         before = self.nodes.get(registration.node)
         node = Node(registration, session, draining=bool(before and before.draining))
-        node.turn = self._usual_turn()
+        node.turn = self._usual_turn(node.rack)
         self.nodes[node.id] = node
         self._reporting.add(node)
         self.liveness.hear(node, now)
@@ -90,7 +90,7 @@ class BlockManager:
             return Orders(session=None)
         self.liveness.hear(node, now)
         if beat.free_bytes > 2 * node.free_bytes:  # a nearly full node's turn had run far ahead
-            node.turn = self._usual_turn()
+            node.turn = self._usual_turn(node.rack)
         node.used_bytes, node.free_bytes = beat.used_bytes, beat.free_bytes
         if beat.report:
             self.blocks.apply_report(node, beat.report)
@@ -225,8 +225,10 @@ class BlockManager:
         is_mass_failure = len(self._died_at) > max(len(self.care.targets), 1)
         return timing.mass_failure_delay_s if is_mass_failure else timing.repair_delay_s
 
-    def _usual_turn(self) -> float:
-        return statistics.median_low([node.turn for node in self.care.targets] or [0])
+    def _usual_turn(self, rack: str) -> float:
+        """Racks take turns at their own pace, since each gets a replica whatever its size."""
+        peers = [node for node in self.care.targets if node.rack == rack] or self.care.targets
+        return statistics.median_low([node.turn for node in peers] or [0])
 
     def _update_targets(self) -> None:
         self.care.set_targets([n for n in self.nodes.values() if not n.dead and not n.draining])

@@ -1,7 +1,6 @@
 """Which nodes should hold a block: as many racks as can be, in proportion to free space."""
 
 import random
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -14,15 +13,12 @@ SAMPLE = 24  # so that a choice costs no more in a large cluster
 
 def spread(nodes: Iterable[Node], count: int, rank: Callable[[Node], Any]) -> list[Node]:
     """Pick responsive nodes first, then from the rack picked least, then by lowest rank."""
-    left = list(nodes)
-    picked: list[Node] = []
-    racks: Counter[str] = Counter()
-    while left and len(picked) < count:
-        best = min(left, key=lambda node: (node.suspect, racks[node.rack], rank(node)))
-        left.remove(best)
-        picked.append(best)
-        racks[best.rack] += 1
-    return picked
+    seen_in_rack: dict[str, int] = {}
+    rounds: dict[Node, tuple[bool, int]] = {}
+    for node in sorted(nodes, key=lambda node: (node.suspect, rank(node))):
+        seen_in_rack[node.rack] = seen_in_rack.get(node.rack, 0) + 1
+        rounds[node] = node.suspect, seen_in_rack[node.rack]
+    return sorted(rounds, key=rounds.__getitem__)[:count]
 
 
 def place(

@@ -1,5 +1,6 @@
 """The metadata file: creating it, and refusing one that cannot be trusted."""
 
+import os
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +30,7 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
     except IdentityError as error:
         advice = "No backup is on record."
         with suppress(FileNotFoundError):
-            backup = (folder / LAST_BACKUP).read_text()
+            backup = os.fsdecode((folder / LAST_BACKUP).read_bytes())
             advice = f"To go back to the latest backup, run `dfs cluster restore {backup}`."
         raise IdentityError(f"{error} {advice}") from None
     db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;")

@@ -148,6 +148,8 @@ def test_a_backup_taken_under_writes_restores_and_newer_blocks_are_kept(breakabl
         writes = [pool.submit(client.write, f"/busy/{n}", b"%d" % n) for n in range(30)]
         writes[0].result()
         backup.save(breakable.home, file)
+    with pytest.raises(StorageError, match="No such file or directory"):
+        backup.save(breakable.home, tmp_path / "absent" / "backup")
     client.write("/newer", b"newer")
     wait_until_tidy(breakable)
     before = on_disk(breakable)

@@ -46,7 +46,7 @@ STEADY = random.Random(0).randbytes(300_000)  # a file that is only read, in ran
 
 
 def run_chaos(folder, seed, seconds=0):
-    """Each fault once, and then two at a time until the time is up. Returns what was counted."""
+    """Each fault once, then two at a time until the time is up. Returns what was counted."""
     settings = {"block_size_bytes": "64K", "timing": TIMING}
     with proxied_cluster(folder, **settings) as (cluster, proxy):
         chaos = Chaos(cluster, proxy, seed)

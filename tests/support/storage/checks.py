@@ -1,4 +1,4 @@
-"""Looking at a real cluster's replicas, as its NameNode tells of them and as its disks hold them."""
+"""A real cluster's replicas, as its NameNode tells of them and as its disks hold them."""
 
 from dfs.client.fsck import check_files
 from tests.support.waiting import wait_until

@@ -53,7 +53,7 @@ def apply(files, call):
 
 
 def is_linearizable(calls):
-    """Search for an order. A call of unknown outcome may take effect at any later time, or never."""
+    """Search for an order. A call of unknown outcome may take effect late, or never."""
     ends = [math.inf if call.outcome == "unknown" else call.end for call in calls]
     waiting, seen = [(frozenset(range(len(calls))), {})], set()
     while waiting:
