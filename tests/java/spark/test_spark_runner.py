@@ -3,6 +3,8 @@
 import os
 import random
 import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -44,8 +46,13 @@ def listed(key, values):
     yield key, list(values)
 
 
-def executor_of(pid):
-    return next(p for p in psutil.Process(pid).parents() if "--executor-id" in p.cmdline())
+def kill_executors(task):
+    """All that this process's Spark has started, since any of them may hold partitions."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "--executor-id" in process.cmdline():
+                process.kill()
+    wait_until(lambda: is_gone(task), "the task to die with its executor")
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -132,10 +139,7 @@ def test_lost_executor_has_its_partitions_recomputed(spark, source, tmp_path):
     running = job.submit(source, tmp_path / "out", spark)
     [reducer] = gate.reached()
     tasks = len(os.listdir(starts))
-    for process in psutil.Process().children(recursive=True):
-        if process.status() != psutil.STATUS_ZOMBIE and "--executor-id" in process.cmdline():
-            process.kill()
-    wait_until(lambda: is_gone(reducer), "the task to die with its executor")
+    kill_executors(reducer)
     gate.open()
     assert files_of(running.wait())["part-00000"] == counts_of(text())
     assert len(os.listdir(starts)) == 2 * tasks
@@ -146,7 +150,7 @@ def test_recomputed_partitions_that_differ_are_never_used(spark, source, tmp_pat
     gate = Gate(tmp_path)
     job = Job(lambda *_: [("k", os.urandom(4))], lambda *_: gate.hold(), split_bytes=1000)
     running = job.submit(source, tmp_path / "out", spark)
-    executor_of(gate.reached()[0]).kill()
+    kill_executors(gate.reached()[0])
     gate.open()
     with pytest.raises(JobError, match="came out differently"):
         running.wait()
@@ -225,6 +229,17 @@ def test_detached_job_is_followed_by_other_commands(environment, source, tmp_pat
     mapreduce("status", "--wait", job_id.strip())
     assert (tmp_path / "out" / "part-00000").read_bytes() == counts_of(text())
     assert job_id.strip() in mapreduce("jobs", "-r", "spark")
+
+
+def test_context_that_the_user_made_is_used_and_left_running(environment, source, tmp_path):
+    script = (
+        "import mapreduce, pyspark, sys\n"
+        "context = pyspark.SparkContext('local[1]')\n"
+        "mapreduce.load_job('wordcount').run(*sys.argv[1:], 'spark')\n"
+        "assert context.parallelize([1, 2]).sum() == 3"
+    )
+    subprocess.run([sys.executable, "-c", script, source, tmp_path / "out"], check=True)
+    assert (tmp_path / "out" / "part-00000").read_bytes() == counts_of(text())
 
 
 def test_manual(environment, tmp_path):

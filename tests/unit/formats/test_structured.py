@@ -25,8 +25,8 @@ from mapreduce.formats import (
     ParquetOutput,
     Typed,
     TypedOutput,
-    parquet_writer,
 )
+from mapreduce.formats.parquet import writer as parquet_writer
 from tests.support.formats import (
     batch_rows,
     every_split,
