@@ -84,6 +84,9 @@ class Link:
             adapter = _adapter(os.getpid())
             timeout = connect_s, idle_s + wait_s
             with adapter.send(request, stream=True, timeout=timeout, verify=_trusted(url)) as reply:
+                # A reply that is cut inside its headers would pass for one with no body.
+                if reply.raw.length_remaining is None and not reply.raw.chunked:
+                    raise UnavailableError(f"{_origin(url)} did not finish its reply")
                 if reply.status_code >= 400:
                     raise _remote_error(url, reply)
                 yield reply.raw
