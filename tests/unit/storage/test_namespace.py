@@ -1,15 +1,21 @@
 """The namespace and its housekeeping, on a cluster that runs in one thread."""
 
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import NoneType
 
 import pytest
 
 from dfs import wire
-from dfs.errors import InvalidError, NotFoundError
+from dfs.errors import ExistsError, InvalidError, NotFoundError
 from namenode import housekeeping
-from namenode.metadata import references, trash
+from namenode.metadata import edits, references, trash, tree
+from namenode.metadata.database import Database
 from tests.support.storage.reference import check_against_reference
 from tests.support.storage.rig import Rig
+from tests.support.waiting import wait_until
 
 
 def count(rig, table):
@@ -38,8 +44,8 @@ def test_listings_resume_across_pages(rig):
     wide = [f"/top/a/{number:04}" for number in range(wire.PAGE_ENTRIES * 2 - 1)]
     rig.client.mkdir(*wide, "/top/a-b", "/top/b/c")
     assert [each.path for each in rig.client.listdir("/top/a")] == wide
-    tree = [each.path for each in rig.client.listdir("/top", recursive=True)]
-    assert tree == ["/top/a", *wide, "/top/a-b", "/top/b", "/top/b/c"]
+    walked = [each.path for each in rig.client.listdir("/top", recursive=True)]
+    assert walked == ["/top/a", *wide, "/top/a-b", "/top/b", "/top/b/c"]
 
 
 def test_a_deleted_tree_is_taken_apart_in_bounded_steps(rig):
@@ -123,3 +129,33 @@ def test_tombstones_wait_for_a_node_that_is_away(rig):
     rig.settle()
     rig.settle(seconds=housekeeping.TOMBSTONES_KEPT_S)
     assert (count(rig, "tombstones"), stored(rig)) == (0, [])
+
+
+def test_a_jump_of_the_wall_clock_empties_no_trash_and_ends_no_lease(rig, monkeypatch):
+    rig.client.write("/trashed", b"data")
+    rig.client.delete("/trashed")
+    with rig.client.upload() as upload:
+        upload.create("/open").write(b"data")
+        upload.finish()
+        next_year_ns = time.time_ns() + 365 * 86400 * 10**9
+        monkeypatch.setattr(time, "time_ns", lambda: next_year_ns)
+        monkeypatch.setattr(time, "time", lambda: next_year_ns / 1e9)
+        rig.settle(seconds=1)
+    rig.settle(seconds=61)
+    assert rig.client.read(rig.client.restore("/trashed")) == rig.client.read("/open")
+
+
+def test_changes_that_share_a_commit_fail_alone(tmp_path):
+    database = Database(tmp_path, on_commit=lambda transaction: None)
+    batches = [["/a"], ["/b", "/a"], ["/c"]]
+    with ThreadPoolExecutor(3) as pool:
+        outcomes = []
+        for paths in batches:
+            call = wire.MakeDirectories(paths, exist_ok=False)
+            outcomes.append(pool.submit(database.write, partial(edits.make_directories, call=call)))
+            wait_until(lambda: database._waiting.qsize() == len(outcomes))
+        threading.Thread(target=database.run_writer, daemon=True).start()
+    assert [type(each.exception()) for each in outcomes] == [NoneType, ExistsError, NoneType]
+    assert database.commits == 1
+    with database.read() as db:
+        assert [each.path for each in tree.walk(db, tree.root(db))] == ["/a", "/c"]
