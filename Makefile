@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11.4 --no-header --no-annotate \
 	pyproject.toml
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Some machines set these, and they slow every process that starts or prints.

@@ -64,6 +64,8 @@ class Server(wsgi.Server):
                 f"Cannot listen on port {self._site.port} of {self._site.bind}: "
                 f"{'it is in use' if taken else error}. Choose another with {option}."
             ) from None
+        # cheroot omits this for port 0, and then old connections keep a restart off the port.
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         url = self._site.url(int(self.bind_addr[1]))
         log.info("%s listens at %s", self._site.name, url)
         return url

@@ -8,10 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import fsspec
+import hdfs
 import pytest
 import yaml
 
 from dfs import Client
+from dfs.cli.env import client_variables
 from dfs.errors import AccessError, DfsError, InvalidError
 from dfs.net.credentials import Credentials
 from dfs.net.site import host_site
@@ -68,6 +71,21 @@ def test_files_travel_over_tls(connect):
     client.write("/a", b"tea" * 1_000_000)
     assert client.read("/a") == b"tea" * 1_000_000
     assert next(client.locate(["/a"])).blocks[0].datanodes[0].url.startswith("https://localhost:")
+
+
+def test_webhdfs_travels_over_tls(secured, connect, monkeypatch):
+    keys, _ = secured
+    wait_until(lambda: connect().status().datanodes)
+    variables = client_variables(connect())
+    assert variables["HADOOP_FS"].startswith("swebhdfs://localhost:")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(keys / "ca.pem"))
+    stock = hdfs.TokenClient(variables["WEBHDFS_URL"], variables["WEBHDFS_TOKEN"])
+    stock.write("/web", iter([b"tea"] * 3))
+    with stock.read("/web") as reader:
+        assert reader.read() == b"teateatea"
+    place = {"host": variables["WEBHDFS_HOST"], "port": int(variables["WEBHDFS_PORT"])}
+    files = fsspec.filesystem("webhdfs", **place, token=variables["WEBHDFS_TOKEN"], use_https=True)
+    assert files.cat("/web") == b"teateatea"
 
 
 def test_a_client_trusts_only_the_clusters_authority(keys, connect, monkeypatch):
