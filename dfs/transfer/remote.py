@@ -6,7 +6,7 @@ from typing import Any
 
 import fsspec
 
-from dfs.errors import DfsError, InvalidError
+from dfs.errors import DfsError, InvalidError, NotFoundError
 from dfs.transfer.store import Entry, Pieces, Store
 
 PIECE_BYTES = 8 << 20
@@ -14,6 +14,7 @@ PIECE_BYTES = 8 << 20
 
 class RemoteStore(Store):
     def __init__(self, url: str) -> None:
+        self._made: set[str] = set()
         try:
             self._filesystem, self.path = fsspec.url_to_fs(url)
         except (ValueError, ImportError) as error:  # an unknown scheme, or its package is missing
@@ -34,18 +35,25 @@ class RemoteStore(Store):
 
     def write(self, files: Iterable[tuple[str, Pieces]], *, overwrite: bool) -> None:
         for path, pieces in files:
-            with _blaming(path):
-                if parent := path.rpartition("/")[0]:
-                    self._filesystem.makedirs(parent, exist_ok=True)
-                # Outside a transaction, fsspec keeps what was written before a failure.
-                with self._filesystem.transaction, self._filesystem.open(path, "wb") as file:
-                    for piece in pieces:
-                        file.write(piece)
+            if parent := path.rpartition("/")[0]:
+                self.make_folders([parent])
+            # Outside a transaction, fsspec keeps what was written before a failure.
+            with (
+                _blaming(path),
+                self._filesystem.transaction,
+                self._filesystem.open(path, "wb") as file,
+            ):
+                for piece in pieces:
+                    file.write(piece)
 
     def make_folders(self, many: list[str]) -> None:
-        for path in many:
+        for path in sorted(set(many) - self._made):
+            top = path.partition("/")[0]  # a bucket, which a typing error must not create
+            if top and not self._look_up(top):
+                raise NotFoundError(f"{top}: No such file or directory")
             with _blaming(path):
                 self._filesystem.makedirs(path, exist_ok=True)
+            self._made.add(path)
 
     def _look_up(self, path: str) -> Entry | None:
         try:

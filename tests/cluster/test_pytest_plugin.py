@@ -92,9 +92,13 @@ def is_gone(process):
         return True
 
 
-def test_a_local_cluster_leaves_no_files():
+def test_a_local_cluster_keeps_its_url_and_leaves_no_files():
     with LocalCluster(datanodes=1) as cluster:
         cluster.filesystem.pipe("/f", b"data")
+        url = cluster.url
+        cluster.kill("namenode")
+        cluster.revive("namenode")
+        assert (cluster.url, cluster.filesystem.cat("/f")) == (url, b"data")
     assert not cluster.home.path.exists()
 
 
