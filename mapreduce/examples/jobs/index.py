@@ -6,6 +6,8 @@ index over many files, yield `context.input_file` too, as tfidf does.
 
 from collections.abc import Iterator, Sequence
 
+needs_order = True  # tells `mapreduce check` that the reducer relies on input order on purpose
+
 
 def mapper(offset: int, line: str) -> Iterator[tuple[str, int]]:
     for word in line.lower().split():
