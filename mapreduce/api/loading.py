@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
+from difflib import get_close_matches
 from importlib.util import decode_source
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from dfs.errors import InvalidError, NotFoundError
@@ -26,6 +27,7 @@ FILE_NAMES = (
     *("split_bytes", "memory_bytes", "task_timeout_s", "max_attempts", "max_skipped_records"),
     "backups",
 )
+MAIN_PHASES = {"mapper": "map", "combiner": "combine", "reducer": "reduce"}
 
 
 class JobFileError(InvalidError):
@@ -91,9 +93,39 @@ def job_in(namespace: Mapping[str, Any], path: str) -> Job:
             if not (name in STEP_NAMES and callable(value))
         }
     try:
-        return Job(**keywords)
+        job = Job(**keywords)
     except InvalidError as error:
         raise InvalidError(f"{path}: {error}") from None
+    if "steps" not in keywords:
+        _refuse_near_misses(namespace, path)
+    return job
+
+
+def _refuse_near_misses(namespace: Mapping[str, Any], path: str) -> None:
+    """A phase that is left out passes its pairs on, so a misnamed one would go unnoticed."""
+    functions = {
+        name: function.__code__
+        for name, function in namespace.items()
+        if isinstance(function, FunctionType) and function.__globals__ is namespace
+    }
+    given = [namespace.get(name) for name in FILE_NAMES] + [
+        *dict(namespace.get("mappers") or {}).values()
+    ]
+    phases = {getattr(function, "__code__", None) for function in given}
+    called = {name for code in functions.values() for name in _names_in(code)}
+    for name, code in functions.items():
+        if name in FILE_NAMES or name in called or code in phases or code.co_argcount != 2:
+            continue
+        for phase, verb in MAIN_PHASES.items():
+            if phase not in namespace and get_close_matches(name.lower(), [phase, verb], 1, 0.85):
+                raise InvalidError(f"{path}: nothing calls `{name}`. Rename `{name}` to `{phase}`.")
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
 
 
 def _locate(job: str) -> str:

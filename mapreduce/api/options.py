@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from dfs.errors import InvalidError
 from mapreduce import formats
-from mapreduce.api.steps import PairFunction, require_count
+from mapreduce.api.steps import PairFunction, require_count, require_flags
 from mapreduce.formats import InputFormat, OutputFormat
 
 PathLike = str | os.PathLike[str]
@@ -56,6 +56,7 @@ class Options:
 
     def __post_init__(self) -> None:
         require_count("memory_bytes", self.memory_bytes, MIN_MEMORY_BYTES)
+        require_flags(self, "recursive", "overwrite", "success_marker", "backups")
         require_count("max_attempts", self.max_attempts, 1)
         require_count("max_skipped_records", self.max_skipped_records, 0)
         if self.split_bytes is not None:

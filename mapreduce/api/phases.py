@@ -49,6 +49,12 @@ class Order(ABC):
     def sort(self, pairs: Pairs, task: "Task") -> Indices:
         """The rows of prepared pairs in order, with ties in their present order."""
 
+    def arrange(self, pairs: Pairs, task: "Task") -> Iterator[Pairs]:
+        """The pairs themselves in order, in batches."""
+        from mapreduce.engine.columnar.pairs import take_in_batches
+
+        return take_in_batches(pairs, self.sort(pairs, task), task.batch_bytes)
+
     @abstractmethod
     def at(self, pairs: Pairs, row: int, task: "Task") -> Any:
         """Something that compares as the row sorts."""

@@ -38,6 +38,12 @@ def require_count(name: str, count: object, least: int, most: float = float("inf
         raise InvalidError(f"`{name}` must be a whole number {span}, not {count!r}.")
 
 
+def require_flags(given: object, *names: str) -> None:
+    for name in names:
+        if not isinstance(flag := getattr(given, name), bool):
+            raise InvalidError(f"`{name}` must be True or False, not {flag!r}.")
+
+
 @dataclass(frozen=True)
 class Top:
     """An aggregate: a list of each key's `k` largest values, largest first."""
@@ -99,6 +105,7 @@ class Step:
             raise InvalidError('`mappers` must map globs to functions, as in {"orders*": mapper}.')
         if self.reducers is not None:
             require_count("reducers", self.reducers, 0, MAX_TASKS)
+        require_flags(self, "descending", "needs_counters")
         self._check_partitioner()
         self._check_aggregate()
 

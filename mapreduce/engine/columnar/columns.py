@@ -43,7 +43,13 @@ class Frozen(bytes):
         return pickle.loads, (bytes(self),)
 
 
-def freeze(value: Any) -> Frozen:
+_SETTLED = ATOMS | {Frozen}
+
+
+def freeze(value: Any) -> Any:
+    """A snapshot that is quick to take, though it makes a poor column."""
+    if type(value) in _SETTLED:
+        return value
     try:
         return Frozen(pickle.dumps(value, 5))
     except (pickle.PicklingError, AttributeError):  # a lambda, or a class from a notebook
@@ -56,14 +62,21 @@ def snapshot(value: Any, nested: bool = False) -> Any:
     if kind is tuple:
         for item in value:
             if type(item) not in ATOMS:
-                return freeze(value) if nested else tuple([snapshot(x, True) for x in value])
+                return freeze(value) if nested else _snapshot_fields(value)
         return value
     if kind is list or kind is dict:
         for item in value if kind is list else value.values():
             if type(item) not in ATOMS:
                 return freeze(value)
         return value.copy()
-    return value if kind in ATOMS or kind is Frozen else freeze(value)
+    return freeze(value)
+
+
+def _snapshot_fields(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    fields = []
+    for item in value:
+        fields.append(item if type(item) in ATOMS else snapshot(item, True))
+    return tuple(fields)
 
 
 def encode(items: Sequence[Any], kind: type | None = None) -> pa.Array:
@@ -99,7 +112,12 @@ def _integers(items: Sequence[int]) -> pa.Array:
 
 
 def _pickles(items: Sequence[Any]) -> pa.Array:
-    frozen = [item if type(item) is Frozen else freeze(item) for item in items]
+    return _frozen(
+        [pickle.dumps(item, 5) if type(item) in ATOMS else freeze(item) for item in items]
+    )
+
+
+def _frozen(frozen: Sequence[bytes]) -> pa.Array:
     return pa.StructArray.from_arrays([pa.array(frozen, pa.binary())], [PICKLE])
 
 
@@ -141,6 +159,7 @@ _ENCODERS: dict[type, Callable[[Sequence[Any]], pa.Array]] = {
     bytes: lambda items: pa.array(items, pa.binary()),
     bool: lambda items: pa.array(items, pa.bool_()),
     type(None): lambda items: pa.nulls(len(items)),
+    Frozen: _frozen,
     tuple: _tuples,
     dict: _dicts,
     list: _lists,

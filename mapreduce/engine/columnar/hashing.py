@@ -14,6 +14,7 @@ Groups = NDArray[np.int32]
 
 SMALL = 1024  # below this many rows, fewer calls beat a better algorithm
 CACHED_ROWS = 1 << 17  # few enough that the work on them stays in the processor's cache
+PROBED_ROWS = 4096
 MAX_HASHED_BYTES = 64  # a longer key is worth a call of its own
 MAX_EXACT_BYTES = 7  # with its length, such a key fits in its hash, so no two of them collide
 
@@ -56,14 +57,13 @@ def number_groups(ordinals: pa.Array) -> tuple[Groups, Rows]:
     Arrow's hash table is quick while it fits the cache, and then waits for memory at every row.
     So it only removes the repeats within each stretch of rows, and numpy matches up what is left.
     """
-    groups = np.empty(len(ordinals), np.int32)
-    groups[:CACHED_ROWS], firsts, distinct = _by_table(ordinals[:CACHED_ROWS])
-    if len(ordinals) <= CACHED_ROWS:
-        return groups, firsts
-    if len(firsts) > 0.6 * CACHED_ROWS:
+    if len(ordinals) > 4 * PROBED_ROWS and len(ordinals[:PROBED_ROWS].unique()) > 0.9 * PROBED_ROWS:
         return _by_hash(ordinals)
-    all_firsts, all_distinct, count = [firsts], [distinct], len(firsts)
-    for start in range(CACHED_ROWS, len(ordinals), CACHED_ROWS):
+    if len(ordinals) <= CACHED_ROWS:
+        return _by_table(ordinals)[:2]
+    groups = np.empty(len(ordinals), np.int32)
+    all_firsts, all_distinct, count = [], [], 0
+    for start in range(0, len(ordinals), CACHED_ROWS):
         local, firsts, distinct = _by_table(ordinals.slice(start, CACHED_ROWS))
         np.add(local, count, out=groups[start : start + CACHED_ROWS])
         all_firsts.append(firsts + start)

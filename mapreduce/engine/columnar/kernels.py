@@ -5,24 +5,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.random import default_rng
 from numpy.typing import NDArray
 
 from mapreduce.engine.columnar.columns import Rows
 from mapreduce.engine.columnar.hashing import SMALL, number_groups
 from mapreduce.engine.columnar.words import leading_words
 
-SAMPLE = 8192
+SAMPLE = 16_384
 MAX_RADIX_PASSES = 6
 
 
 def sort_rows(ordinals: pa.Array) -> Rows:
     """The rows in order of their ordinals."""
-    if len(ordinals) < SMALL or not _repeats(ordinals):
-        return _radix_sort(ordinals)
+    return sort_codes(rank_groups(ordinals)[0]) if repeats(ordinals) else _radix_sort(ordinals)
+
+
+def rank_groups(ordinals: pa.Array) -> tuple[NDArray[np.int32], Rows]:
+    """Each row's group, numbered in order of the ordinals, and each group's first row."""
     groups, firsts = number_groups(ordinals)
+    order = _radix_sort(ordinals.take(firsts))
     ranks = np.empty(len(firsts), np.int32)
-    ranks[_radix_sort(ordinals.take(firsts))] = np.arange(len(ranks))
-    return sort_codes(ranks.take(groups))
+    ranks[order] = np.arange(len(ranks))
+    return ranks.take(groups), firsts[order]
 
 
 def sort_codes(codes: NDArray[Any]) -> Rows:
@@ -43,11 +48,14 @@ def differs_from_previous(column: pa.Array) -> NDArray[np.bool_]:
     return differs
 
 
-def _repeats(ordinals: pa.Array) -> bool:
+def repeats(ordinals: pa.Array) -> bool:
     """Whether a sample suggests that grouping first would leave far fewer keys to sort."""
+    if len(ordinals) < SMALL:
+        return False
     count = min(SAMPLE, len(ordinals) // 8)
-    sample = ordinals.take(np.arange(count) * len(ordinals) // count)
-    # Were each key there three times, about this many would be sampled twice.
+    # Evenly spaced rows would miss the repeats of an input that is itself periodic.
+    sample = ordinals.take(default_rng(0).choice(len(ordinals), count, replace=False))
+    # Were each key there three times, about this many would be sampled twice over.
     return count - len(sample.unique()) > max(count * count // len(ordinals), 2)
 
 

@@ -84,6 +84,13 @@ def _interleaved(parts: list[tuple[columns.Rows, pa.Array]]) -> pa.Array:
     return pa.concat_arrays([part for _, part in parts]).take(places)
 
 
+def has_one_form(kind: pa.DataType) -> bool:
+    """Whether equal keys of this type are also alike, as 0.0 and -0.0 are not."""
+    if columns.marker(kind) in (columns.TUPLE, columns.HUGE):
+        return all(has_one_form(field.type) for field in kind)
+    return kind in (pa.string(), pa.binary(), pa.int64(), pa.bool_(), pa.null())
+
+
 def join(*parts: pa.Array | bytes) -> pa.Array:
     return pc.binary_join_element_wise(*parts, b"")
 

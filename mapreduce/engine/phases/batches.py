@@ -20,6 +20,8 @@ def offered_pairs(keys: pa.Array, values: pa.Array) -> Pairs:
 
 
 def _plain(column: pa.Array) -> pa.Array:
+    if columns.marker(column.type) in (columns.PICKLE, columns.WHICH):
+        column = columns.encode(columns.decode(column))  # it may have a steady shape after all
     if columns.is_natural(column.type):
         return column
     if columns.marker(column.type) == columns.TUPLE:

@@ -9,10 +9,8 @@ from mapreduce.api.phases import Pairs
 from mapreduce.engine.columnar.columns import (
     ATOMS,
     PICKLE,
-    Frozen,
     encode,
     freeze,
-    marker,
     repeated,
     snapshot,
 )
@@ -104,7 +102,7 @@ class Collector:
         if not keys:
             return None
         value_column = encode(values, value_type if steady_values else None)
-        self._expect_more_like(keys[-1], values, pickled=marker(value_column.type) == PICKLE)
+        self._expect_more_like(keys[-1], values, pickled=PICKLE in str(value_column.type))
         return pairs_of(encode(keys, key_type if steady_keys else None), value_column)
 
     def _expect_more_like(self, key: Any, values: list[Any], pickled: bool) -> None:
@@ -114,11 +112,7 @@ class Collector:
         self._value_type = type(last) if type(last) in ATOMS else None
         constant = self._key_type and self._value_type and all(v is last for v in values[::64])
         self._constant = last if constant else _VARIES
-        self._admit_value = _frozen_unless_atom if pickled else snapshot
-
-
-def _frozen_unless_atom(value: Any) -> Any:
-    return value if type(value) in ATOMS or type(value) is Frozen else freeze(value)
+        self._admit_value = freeze if pickled else snapshot
 
 
 def _pairs(returned: Any) -> Any:

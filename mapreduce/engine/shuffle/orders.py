@@ -1,6 +1,6 @@
 """The orders in which pairs can reach a reducer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cmp_to_key
 from typing import Any
 
@@ -12,7 +12,8 @@ from mapreduce.api.steps import Step
 from mapreduce.engine.columnar import keys
 from mapreduce.engine.columnar.columns import concat, decode, encode
 from mapreduce.engine.columnar.hashing import number_groups
-from mapreduce.engine.columnar.kernels import sort_codes, sort_rows
+from mapreduce.engine.columnar.kernels import rank_groups, repeats, sort_codes, sort_rows
+from mapreduce.engine.columnar.pairs import pairs_of, rows_within, take_in_batches
 from mapreduce.engine.task import JOB_ERRORS, Task, show
 from mapreduce.protocol import Position
 
@@ -51,6 +52,20 @@ class KeyOrder(Order):
 
     def sort(self, pairs: Pairs, task: Task) -> Indices:
         return sort_rows(self.ranks(pairs))
+
+    def arrange(self, pairs: Pairs, task: Task) -> Iterator[Pairs]:
+        ranks, column = self.ranks(pairs), pairs.column("key")
+        if pairs.num_columns > 2 or not keys.has_one_form(column.type) or not repeats(ranks):
+            return take_in_batches(pairs, sort_rows(ranks), task.batch_bytes)
+        # Repeating each key is quicker than fetching it from all over the buffer.
+        groups, firsts = rank_groups(ranks)
+        rows, step = sort_codes(groups), rows_within(pairs, task.batch_bytes)
+        groups = np.repeat(np.arange(len(firsts), dtype=np.int32), np.bincount(groups))
+        distinct, values = column.take(firsts), pairs.column("value")
+        return (
+            pairs_of(distinct.take(groups[at : at + step]), values.take(rows[at : at + step]))
+            for at in range(0, len(rows), step)
+        )
 
     def at(self, pairs: Pairs, row: int, task: Task) -> Any:
         return self.ranks(pairs.slice(row, 1))[0].as_py()

@@ -10,7 +10,6 @@ from mapreduce.engine.columnar.pairs import (
     buffered,
     concat,
     read_frames,
-    take_in_batches,
     write_frame,
 )
 from mapreduce.engine.task import Task
@@ -23,9 +22,9 @@ def sorted_batches(batches: Iterator[Pairs], order: Order, task: Task) -> Iterat
     in_memory: list[Iterator[Pairs]] = []
     for pairs, is_last in buffered(batches, task.buffer_bytes):
         if is_last:
-            in_memory.append(_sorted(pairs, order, task))
+            in_memory.append(order.arrange(pairs, task))
         else:
-            spills.append(_spill(_sorted(pairs, order, task), task))
+            spills.append(_spill(order.arrange(pairs, task), task))
         del pairs  # before the next buffer fills
     while len(spills) > MAX_RUNS_AT_ONCE:
         # Only neighbours are merged, so that ties keep their input order.
@@ -33,10 +32,6 @@ def sorted_batches(batches: Iterator[Pairs], order: Order, task: Task) -> Iterat
         rounds = [list(map(_read, spills[i : i + MAX_RUNS_AT_ONCE])) for i in starts]
         spills = [_spill(_merge(runs, order, task), task) for runs in rounds]
     yield from _merge([*map(_read, spills), *in_memory], order, task)
-
-
-def _sorted(pairs: Pairs, order: Order, task: Task) -> Iterator[Pairs]:
-    return take_in_batches(pairs, order.sort(pairs, task), task.batch_bytes)
 
 
 def _spill(batches: Iterator[Pairs], task: Task) -> Path:
@@ -67,7 +62,7 @@ def _merge(runs: list[Iterator[Pairs]], order: Order, task: Task) -> Iterator[Pa
         # The leader may have more rows equal to the bound, which precede those of later runs.
         parts = [c.take(bound, inclusive=index <= leader) for index, c in enumerate(cursors)]
         parts = [part for part in parts if part.num_rows]
-        yield from parts if len(parts) == 1 else _sorted(concat(parts), order, task)
+        yield from parts if len(parts) == 1 else order.arrange(concat(parts), task)
 
 
 class _Cursor:

@@ -34,6 +34,7 @@ def expected_groups(items):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_sorting_and_grouping_agree_with_python(shape, count, monkeypatch):
     monkeypatch.setattr(hashing, "CACHED_ROWS", 500)
+    monkeypatch.setattr(hashing, "PROBED_ROWS", 200)
     rng = random.Random(count)
     items = [SHAPES[shape](rng) for _ in range(count)]
     assert sort_rows(column_of(items)).tolist() == sorted(range(count), key=items.__getitem__)
