@@ -41,9 +41,11 @@ class Flow:
     """A loop's rounds are added up."""
 
     def __init__(self, history: JobHistory) -> None:
+        # The stage after a sampling one reads the same records again.
+        sampling = {each.stage for each in history.status.stages if each.name.startswith("sample")}
         winners = defaultdict(list)
         for attempt in history.attempts:
-            if attempt.winner:
+            if attempt.winner and attempt.stage not in sampling:
                 winners[attempt.stage].append(attempt)
         self.phases: list[Phase] = []
         self.shuffles: list[Shuffle] = []
@@ -78,7 +80,7 @@ def _phases(
         yield phase("Mapper", "map", f"{round(each, 2):,g} for each record read")
     if read := total["combine_input_records"]:
         kept = 100 * total["combine_output_records"] / read
-        yield phase("Combiner", "combine", f"{kept:.3g}% of what it was given")
+        yield phase("Combiner", "combine", f"{kept:.3g}% of its input")
     if shuffle:
         records = sum(sum(attempt.partition_records) for attempt in attempts)
         note = f"{human_size(total['shuffle_bytes'])} in {plural(shuffle.partitions, 'partition')}"

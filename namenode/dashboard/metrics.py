@@ -50,17 +50,16 @@ class _ClusterCollector(Collector):
         states = Counter(node.state for node in nodes)
         counts = {state: states[state] for state in get_args(NodeState)}
         yield _gauge("datanodes", "DataNodes by state.", "state", counts)
-        for name, meaning, values in [
-            ("up", "0 once it has left.", {n.id: n.state not in GONE for n in nodes}),
-            ("replicas", "Replicas held.", {n.id: n.replicas for n in nodes}),
-            ("used_bytes", "Space that replicas take.", {n.id: n.used_bytes for n in nodes}),
-            ("free_bytes", "Space left for replicas.", {n.id: n.free_bytes for n in nodes}),
-            (
-                "running_tasks",
-                "Attempts running.",
-                {n: len(a) for n, a in overview.running.items()},
-            ),
+        up = {node.id: node.state not in GONE for node in nodes}
+        yield _gauge("datanode_up", "0 once it is dead or decommissioned.", "datanode", up)
+        running = {node: len(attempts) for node, attempts in overview.running.items()}
+        yield _gauge("datanode_running_tasks", "Attempts running.", "datanode", running)
+        for name, meaning in [
+            ("replicas", "Replicas held."),
+            ("used_bytes", "Space that replicas take."),
+            ("free_bytes", "Space left for replicas."),
         ]:
+            values = {node.id: getattr(node, name) for node in nodes}
             yield _gauge(f"datanode_{name}", meaning, "datanode", values)
 
         jobs = Counter(job.state for job in self._sources.jobs.statuses())

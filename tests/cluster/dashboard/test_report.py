@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from dfs import terminal
-from mapreduce import Job, JobError
+from mapreduce import Job, JobError, load_job
 from mapreduce.cli import cli
 from mapreduce.history import AttemptRecord, JobHistory, JobStatus, StageStatus
+from mapreduce.report.flow import Flow
 from mapreduce.report.rendering import duration
 from mapreduce.report.saved import MAX_LOG_CHARACTERS, render_report
 from mapreduce.report.timeline import MAX_BARS, Timeline
@@ -39,12 +40,21 @@ def test_a_cluster_job_shows_its_flow_from_splits_to_output(cluster, client, fol
     shuffled = terminal.human_size(job.counters["shuffle_bytes"])
     assert (
         "Input 2 records 12 B in 2 splits Mapper 6 records 3 for each record read "
-        "Combiner 4 records 66.7% of what it was given "
+        "Combiner 4 records 66.7% of its input "
         f"Shuffle 4 records {shuffled} in 2 partitions Reducer 3 records from 3 keys "
         "Output 3 records by 2 tasks"
     ) in words(page)
     assert "The largest group is key 'a' , with 2 records" in html.unescape(words(page))
     assert "<script" not in page and not re.search(r'(src|href)="[^#]|url\(|@import', page)
+
+
+def test_sampling_keys_for_a_sort_is_not_part_of_the_flow():
+    Path("in").write_text("".join(f"{number}\tvalue\n" for number in range(100)))
+    history = load_job("sort").run("in", "out", runner="local", reducers=2).history()
+    assert len(history.status.stages) == 3
+    assert [(phase.name, phase.records_out) for phase in Flow(history).phases] == [
+        (name, 100) for name in ("Input", "Mapper", "Shuffle", "Reducer", "Output")
+    ]
 
 
 def test_a_failed_local_job_shows_its_traceback_and_log_as_text(capsys):
@@ -93,7 +103,7 @@ def eventful_history():
 def test_the_timeline_marks_each_kind_of_attempt():
     page = render_report(eventful_history(), lambda _: "")
     bars = re.findall(
-        r'<a class="bar (.*?)".*?--lane:(\d+);left:(.*?);width:(.*?);', page, re.DOTALL
+        r'<a class="bar (.*?)".*?--lane:(\d+);left:(.*?);width:(.*?)"', page, re.DOTALL
     )
     assert bars == [
         ("stage-0 failed", "0", "0%", "10%"),
