@@ -90,6 +90,8 @@ class Step:
     order: Order | None = None
     # Start only when the step before has ended, so that `context.counters` has its totals.
     needs_counters: bool = False
+    # Tells `mapreduce check` that the reducer means to rely on values arriving in input order.
+    needs_order: bool = False
 
     def __post_init__(self) -> None:
         for name in FUNCTIONS:
@@ -105,7 +107,7 @@ class Step:
             raise InvalidError('`mappers` must map globs to functions, as in {"orders*": mapper}.')
         if self.reducers is not None:
             require_count("reducers", self.reducers, 0, MAX_TASKS)
-        require_flags(self, "descending", "needs_counters")
+        require_flags(self, "descending", "needs_counters", "needs_order")
         self._check_partitioner()
         self._check_aggregate()
 

@@ -70,9 +70,10 @@ def combiner_of(step: Step) -> Combiner | None:
 
 def map_phase(step: Step, pieces: Iterator[Piece], task: Task) -> Iterator[Pairs]:
     hooks = Caller(task, "map", step.shuffles)
+    pieces = task.tap("records", pieces)
     mapped = mapper_of(step, step.shuffles).map(_counted(pieces, "map_input_records", task), task)
     batches = chain(hooks.hook(step.mapper_setup), mapped, hooks.hook(step.mapper_final))
-    return _counted(batches, "map_output_records", task)
+    return task.tap("mapped", _counted(batches, "map_output_records", task))
 
 
 def combine_phase(step: Step, batches: Iterator[Pairs], task: Task) -> Iterator[Pairs]:
@@ -90,10 +91,11 @@ def reduce_phase(step: Step, batches: Iterator[Pairs], task: Task) -> Iterator[P
     """`batches` is a partition as it was shuffled."""
     hooks = Caller(task, "reduce", shuffled=False)
     task.counters["reduce_input_groups"] += 0
-    in_order = sorted_batches(_counted(batches, "reduce_input_records", task), order_of(step), task)
+    batches = task.tap("shuffled", _counted(batches, "reduce_input_records", task))
+    in_order = task.tap("sorted", sorted_batches(batches, order_of(step), task))
     reduced = reducer_of(step).reduce(_advancing(in_order, task), task)
     batches = chain(hooks.hook(step.reducer_setup), reduced, hooks.hook(step.reducer_final))
-    return _counted(batches, "reduce_output_records", task)
+    return task.tap("reduced", _counted(batches, "reduce_output_records", task))
 
 
 def _produce(work: Work, task: Task) -> Iterator[Pairs]:
@@ -119,7 +121,8 @@ def _shuffle(work: Work, task: Task) -> None:
     order = order_of(step)
     partitioner = partitioner_of(step, order, _broadcast(work.samples, task), task)
     task.counters["shuffle_bytes"] += 0
-    write_partitions(combine_phase(step, _produce(work, task), task), order, partitioner, task)
+    combined = task.tap("combined", combine_phase(step, _produce(work, task), task))
+    write_partitions(combined, order, partitioner, task)
 
 
 def _broadcast(stage: int | None, task: Task) -> list[Pairs]:

@@ -9,18 +9,30 @@ import pyarrow as pa
 from mapreduce.api.plan import Work
 from mapreduce.api.task_context import context
 from mapreduce.engine.pipeline import run_stage
-from mapreduce.engine.task import Task
+from mapreduce.engine.task import MIN_ROOMY_BYTES, Task
 from mapreduce.engine.unpacking import unpacked
 from mapreduce.protocol import Assignment, Fault, JobSpec, TaskError, TaskHost, TaskResult
 
 # More than a batch of pairs allocates, so that the collector seldom walks a batch.
 ALLOCATIONS_PER_COLLECTION = 200_000
-# Arrow's own allocator is the faster one, but keeps some 50 MB beyond what is in use.
-MIN_ROOMY_BYTES = 256 << 20
 
 
 def run_task(spec: JobSpec, bundle: bytes, assignment: Assignment, host: TaskHost) -> TaskResult:
     """Raises `TaskError` for a fault in job code or input. The host's errors pass through."""
+    with opened_task(spec, bundle, assignment, host) as (work, task):
+        run_stage(work, task)
+    return result_of(task)
+
+
+def result_of(task: Task) -> TaskResult:
+    return TaskResult(dict(task.counters), task.skipped, task.partition_records, task.hot_key)
+
+
+@contextmanager
+def opened_task(
+    spec: JobSpec, bundle: bytes, assignment: Assignment, host: TaskHost
+) -> Iterator[tuple[Work, Task]]:
+    """The job's code, freshly loaded and ready for its phases to run."""
     folder = host.scratch.absolute() / "job"
     with (
         _seldom_collecting(),
@@ -37,12 +49,11 @@ def run_task(spec: JobSpec, bundle: bytes, assignment: Assignment, host: TaskHos
         work = plan.works[assignment.stage]
         task = Task(spec, assignment, host, program, folder)
         with context.entered(program.options.params, task), task.named_outputs:
-            run_stage(work, task)
+            yield work, task
             task.named_outputs.flush()
             if not any(loop.first <= assignment.stage <= loop.last for loop in plan.loops):
                 _check_counters_were_ready(work, task)
             task.counters.update(context.counts)
-    return TaskResult(dict(task.counters), task.skipped, task.partition_records, task.hot_key)
 
 
 def _check_counters_were_ready(work: Work, task: Task) -> None:
@@ -57,6 +68,7 @@ def _check_counters_were_ready(work: Work, task: Task) -> None:
 
 @contextmanager
 def _allocating_within(memory_bytes: int) -> Iterator[None]:
+    """Arrow's own allocator is the faster one, but keeps some 50 MB beyond what is in use."""
     before = pa.default_memory_pool()
     if memory_bytes < MIN_ROOMY_BYTES:
         pa.set_memory_pool(pa.system_memory_pool())

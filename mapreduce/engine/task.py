@@ -27,6 +27,7 @@ from mapreduce.protocol import (
 )
 
 MIN_BATCH_BYTES, MAX_BATCH_BYTES = 256, 1 << 20
+MIN_ROOMY_BYTES = 256 << 20  # in a smaller budget, what allocators hold back is a large share
 MAX_BUFFER_BYTES = 1 << 30  # well short of the 2 GiB that Arrow's 32-bit offsets can address
 MAX_EVIDENCE_BYTES = 256 << 10
 MAX_MESSAGE_CHARACTERS = 2000
@@ -56,7 +57,8 @@ class Task:
     ) -> None:
         self.spec, self.assignment, self.host, self.program = spec, assignment, host, program
         self.folder = folder  # holds the side files
-        self.buffer_bytes = min(spec.memory_bytes * 3 // 4, MAX_BUFFER_BYTES)
+        share = 3 / 4 if spec.memory_bytes >= MIN_ROOMY_BYTES else 1 / 2
+        self.buffer_bytes = min(int(spec.memory_bytes * share), MAX_BUFFER_BYTES)
         self.batch_bytes = max(MIN_BATCH_BYTES, min(spec.memory_bytes // 256, MAX_BATCH_BYTES))
         self.cached_bytes = 8 * self.batch_bytes  # of work that stays in the processor's cache
         self.counters: Counter[str] = Counter()
@@ -73,6 +75,10 @@ class Task:
 
     def report(self, status: str | None = None) -> None:
         self.host.report(min(self.progress, 1.0), self.position, status)
+
+    def tap(self, point: str, batches: Iterator[Any]) -> Iterator[Any]:
+        """What flows between two phases. The tools for a job's author replace this to watch."""
+        return batches
 
     def scratch_file(self) -> Path:
         return self.host.scratch / f"spill-{next(self._scratch_numbers)}"
