@@ -58,7 +58,10 @@ def reply_failure(error: Exception) -> Response:
     status, body = failures.describe(error)
     if status == 500:
         log.error("WebHDFS %s %r failed", request.method, request.path, exc_info=error)
-    return reply(body, status)
+    response = reply(body, status)
+    if status == 401:  # Java shows this phrase and ignores the body
+        response.status = "401 Unauthorized: get a token from `dfs cluster env`"
+    return response
 
 
 def exchange() -> Exchange:

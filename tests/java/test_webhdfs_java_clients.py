@@ -104,7 +104,7 @@ def test_the_shell_explains_failures(shell, cluster):
     assert "`/failing/file': File exists" in shell("-put", "-", "/failing/file", status=1)
     assert "No such file or directory" in shell("-cat", "/failing/absent", status=1)
     assert "Directory is not empty" in shell("-rmdir", "/failing", status=1)
-    assert "ls: Unauthorized" in shell("-ls", "/", status=1, env={})
+    assert "Unauthorized: get a token" in shell("-ls", "/", status=1, env={})
 
 
 def test_pyspark_reads_and_writes_text_and_parquet(cluster, variables, tmp_path):
