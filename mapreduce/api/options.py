@@ -84,7 +84,7 @@ class Options:
         if isinstance(self.files, Mapping):
             return {name: os.fspath(path) for name, path in self.files.items()}
         named: dict[str, str] = {}
-        for path in map(os.fspath, self.files):
+        for path in [os.fspath(file) for file in self.files]:
             name = os.path.basename(os.path.normpath(path))
             if named.setdefault(name, path) != path:
                 raise InvalidError(

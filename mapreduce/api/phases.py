@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from mapreduce.engine.task import Task
 
-# Columns `key` and `value`, in the types of `engine.columns`, and whatever the `Order` added.
+# Columns `key` and `value`, in the types of `engine.columnar`, and whatever the `Order` added.
 Pairs: TypeAlias = "pa.RecordBatch"
 Indices: TypeAlias = "NDArray[np.int64]"
 

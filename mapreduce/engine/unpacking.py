@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
@@ -39,11 +40,10 @@ def _load(bundle: Bundle, folder: Path) -> Program:
         remember_source(path, source)
     try:
         if bundle.job_file is None:
-            program: Program = pickle.loads(bundle.program)
-            return program
+            return cast(Program, pickle.loads(bundle.program))
         file = pickle.loads(bundle.job_file)
         steps = job_in(execute(file), file.path).steps
-        program = pickle.loads(bundle.program)  # it may refer to what the file defines
+        program: Program = pickle.loads(bundle.program)  # it may refer to what the file defines
         return replace(program, steps=steps)
     except (Exception, SystemExit) as error:
         message = f"{type(error).__name__}: {error}"

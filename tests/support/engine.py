@@ -18,6 +18,7 @@ class Outcome:
     counters: Counter = field(default_factory=Counter)
     results: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
+    reports: int = 0
 
     @property
     def parts(self):
@@ -58,6 +59,7 @@ class Host:
 
     def report(self, progress, position, status=None):
         assert 0 <= progress <= 1
+        self.outcome.reports += 1
         if status is not None:
             self.outcome.statuses.append(status)
 

@@ -35,7 +35,7 @@ def sort_codes(codes: NDArray[Any]) -> Rows:
     if not len(codes) or codes.max() < 256:
         return np.argsort(codes.astype(np.uint8), kind="stable")  # one counting pass
     # Numpy sorts values far faster than indices, so each value carries its row.
-    packed = np.left_shift(codes, 32, dtype=np.int64)
+    packed: Rows = np.left_shift(codes, 32, dtype=np.int64)
     packed |= np.arange(len(codes), dtype=np.int32)
     packed.sort()
     packed &= 0xFFFFFFFF

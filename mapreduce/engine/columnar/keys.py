@@ -178,6 +178,6 @@ def _number_ordinal(number: float) -> bytes:
             return HUGE_POSITIVE + sized
         return HUGE_NEGATIVE + bytes(255 - byte for byte in sized)
     nearest = number + 0.0
-    (bits,) = struct.unpack(">Q", struct.pack(">d", nearest))
+    bits = int.from_bytes(struct.pack(">d", nearest))
     head = NUMBER + (bits ^ (2 * SIGN - 1 if bits & SIGN else SIGN)).to_bytes(8)
     return head + (EXACT + int(number) - int(nearest)).to_bytes(2)

@@ -116,7 +116,8 @@ class Fields(Fold):
         self._folds, self._names = folds, names
 
     def start(self, values: pa.Array, groups: Numbers, count: int) -> pa.Array:
-        fields = zip(self._names or range(len(self._folds)), self._folds, strict=True)
+        places: Sequence[int | str] = self._names or range(len(self._folds))
+        fields = zip(places, self._folds, strict=True)
         return tuples_of([fold.start(_field(values, at), groups, count) for at, fold in fields])
 
     def merge(self, states: pa.Array, groups: Numbers, count: int) -> pa.Array:

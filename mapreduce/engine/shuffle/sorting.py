@@ -74,7 +74,7 @@ class _Cursor:
         self._plenty = first.num_rows // 2
 
     def _hold(self, pairs: Pairs) -> None:
-        self._pairs, self._start, self._end = pairs, 0, pairs.num_rows
+        self._pairs, self._start, self._end = pairs, 0, len(pairs)
         self._at = self._order.comparables(pairs, self._task)
         self.last: Any = self._at(self._end - 1)
 

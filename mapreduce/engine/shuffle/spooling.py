@@ -62,7 +62,7 @@ class _Spool:
         self._spilled: list[list[tuple[int, int]]] = [[] for _ in range(count)]
 
     def add(self, partition: int, pairs: Pairs) -> None:
-        frame = list(map(memoryview, frame_of(pairs)))
+        frame = [memoryview(part) for part in frame_of(pairs)]
         size_bytes = sum(map(len, frame))
         self._held[partition] += frame
         self._held_bytes += size_bytes

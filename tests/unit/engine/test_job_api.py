@@ -11,7 +11,6 @@ from mapreduce import Job, JobError, Loop, Step, context, load_job
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("DFS_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "in.txt").write_text("40\n3\n")
     return tmp_path

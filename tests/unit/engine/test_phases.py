@@ -1,8 +1,11 @@
 """Each phase that a user can replace."""
 
+from itertools import count
+
 import pytest
 
 from mapreduce import Input, Job, Step, Top, context
+from mapreduce.engine.phases import calls
 from tests.support.engine import emitting, run
 
 TEA = "tea milk tea\nbread milk\ntea bread tea\n"
@@ -158,6 +161,11 @@ def test_context(tmp_path):
     assert sum(name.startswith("short/") for name in outcome.files) == 1
 
 
+def test_slow_job_code_shows_life_after_each_record(monkeypatch):
+    monkeypatch.setattr(calls, "monotonic", count().__next__)  # a second passes at every look
+    assert run(Job(lambda offset, line: None), "x\n" * 500).reports >= 500
+
+
 def test_mappers_are_chosen_by_path():
     def tagging(tag):
         return lambda offset, line: [(line, tag)]
@@ -167,8 +175,7 @@ def test_mappers_are_chosen_by_path():
     assert run(job, files).pairs == [("k", ["log", "old", "other"])]
 
 
-def test_inputs_with_their_own_mapper_and_format(tmp_path, monkeypatch):
-    monkeypatch.setenv("DFS_HOME", str(tmp_path / "home"))
+def test_inputs_with_their_own_mapper_and_format(tmp_path):
     (tmp_path / "a.csv").write_text("word,count\ntea,40\n")
     (tmp_path / "b.txt").write_text("tea tea\n")
     table = Input(
