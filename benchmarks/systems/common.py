@@ -126,6 +126,9 @@ class System:
         return self.job("pagerank", "links1m.txt", checks.pagerank, "links100k.txt")
 
     def tiny(self) -> float:
+        for _ in range(10):  # a JVM needs many such runs to reach its pace
+            self.run_job("wordcount", self.stored("tiny.txt"), "/out")
+            self.remove("/out")
         return self.job("wordcount", "tiny.txt", checks.wordcount, "tiny.txt")
 
     def put(self) -> float:
@@ -145,6 +148,7 @@ class System:
                 for _ in range(STATUS_CALLS):
                     require(session.get(url).json()["FileStatus"]["length"] == 38, "length")
 
+            ask()
             return timed(ask)
 
     def _curl(self, *arguments: Any, **options: Any) -> float:

@@ -44,8 +44,10 @@ class Minidoop(System):
         return [BIN / "dfs", "cat", pattern]
 
     def remove(self, path: str) -> None:
+        summary = self.client.summarize(path)
         self.client.delete(path, recursive=True, trash=False)
-        self._settle()
+        if summary.size_bytes > 1 << 10:
+            self._settle()
 
     def _settle(self) -> None:
         """Wait until the DataNodes have stopped deleting and copying."""

@@ -4,6 +4,7 @@ Daemons are crash-only. Whatever they acknowledge is already durable, so stoppin
 """
 
 import argparse
+import gc
 import logging
 import logging.handlers
 import os
@@ -51,6 +52,7 @@ def _prepare_process(lifeline: int | None) -> None:
         os.set_inheritable(lifeline, False)
         spawn("lifeline", lambda: (os.read(lifeline, 1), os._exit(0)))
     sys.setswitchinterval(0.001)  # a long request must not hold up the short ones
+    gc.set_threshold(50_000)  # a large block map is slow to scan, and holds little garbage
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard)), hard))
 
