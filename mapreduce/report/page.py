@@ -8,6 +8,7 @@ from functools import cached_property
 from mapreduce.history import AttemptRecord, JobHistory
 from mapreduce.report.flow import Flow
 from mapreduce.report.timeline import Timeline, end_of
+from mapreduce.tools.advice import advise
 
 MAX_PROBLEMS = 5
 
@@ -28,6 +29,10 @@ class JobPage:
     @cached_property
     def flow(self) -> Flow:
         return Flow(self.history)
+
+    @cached_property
+    def advice(self) -> str | None:
+        return advise(self.history)
 
     def ran_for_s(self, attempt: AttemptRecord) -> float:
         return end_of(attempt, self.status.elapsed_s) - attempt.started_s

@@ -133,6 +133,13 @@ def test_a_large_job_has_a_small_page_that_still_shows_its_one_failure(maps):
     assert page.count('class="bar stage-0 failed"') == 1 and "the one failure" in words(page)
 
 
+def test_advice_appears_where_it_applies():
+    history = large_history(16, reduces=4)
+    assert "Advice" not in render_report(history, lambda _: "")
+    history.attempts[-1].ended_s += 60
+    assert "Advice A straggler" in words(render_report(history, lambda _: ""))
+
+
 def test_a_long_log_keeps_its_end():
     page = render_report(eventful_history(), lambda _: "x" * 5 * MAX_LOG_CHARACTERS + "last words")
     assert "last words" in page and "x" * MAX_LOG_CHARACTERS not in page
