@@ -1,8 +1,10 @@
 """Carrying out the NameNode's orders, away from the heartbeat's thread."""
 
 import logging
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 import msgspec
@@ -29,9 +31,9 @@ class OrderRunner:
             return
         busy = self._under_way.copy()  # before the ledger: a finished order moves from here to it
         busy |= self._store.ledger.unreported()
-        for located in orders.copy:
-            if located.block.id not in busy:
-                self._submit(self._copies, [located.block.id], partial(self._copy, located))
+        for batch in self._batches(each for each in orders.copy if each.block.id not in busy):
+            block_ids = [each.block.id for each in batch]
+            self._submit(self._copies, block_ids, partial(self._copy_batch, batch))
         if checks := [block for block in orders.verify if block.id not in busy]:
             self._submit(self._chores, [b.id for b in checks], partial(self._verify, checks))
         if doomed := [order for order in orders.delete if order.block_id not in busy]:
@@ -54,13 +56,34 @@ class OrderRunner:
         self._under_way.update(block_ids)
         pool.submit(run)
 
+    def _batches(self, copies: Iterable[wire.LocatedBlock]) -> Iterator[list[wire.LocatedBlock]]:
+        """Small blocks with the same best source travel together."""
+        by_source = defaultdict(list)
+        for located in copies:
+            if located.datanodes and located.block.size_bytes <= replica.CHUNK_BYTES:
+                by_source[self._peers.rank(located.datanodes)[0]].append(located)
+            else:
+                yield [located]
+        yield from by_source.values()
+
+    def _copy_batch(self, batch: list[wire.LocatedBlock]) -> bool:
+        if len(batch) > 1:
+            with suppress(DfsError):  # going one at a time finds which block or source is at fault
+                self._fetch(self._peers.rank(batch[0].datanodes)[0], [b.block for b in batch])
+                return True
+        return sum(map(self._copy, batch)) == len(batch)
+
+    def _fetch(self, source: wire.Address, blocks: list[wire.Block]) -> None:
+        link, request = self._peers.namenode.link, [replica.whole(block) for block in blocks]
+        url = f"{source.url}/replicas/read"
+        with link.stream("POST", url, msgspec.json.encode(request)) as stream:
+            self._store.receive(stream, blocks)
+
     def _copy(self, located: wire.LocatedBlock) -> bool:
-        block, link = located.block, self._peers.namenode.link
-        request = msgspec.json.encode([replica.whole(block)])
+        block = located.block
         for source in self._peers.rank(located.datanodes):
             try:
-                with link.stream("POST", f"{source.url}/replicas/read", request) as stream:
-                    self._store.receive(stream, 1, expected=block)
+                self._fetch(source, [block])
                 return True
             except DfsError as error:
                 log.warning("Cannot copy %s from %s: %s", block.id, source.id, error)

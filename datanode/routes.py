@@ -16,7 +16,7 @@ def add_routes(app: Flask, node: DataNode) -> None:
     @app.put(f"/replicas/<int(min=1, max={wire.PAGE_ENTRIES}):count>")
     def receive(count: int) -> Response:
         node.require_room(request.content_length or 0)
-        copy = store.receive(request.input_stream, count)
+        copy = store.receive(request.input_stream, [None] * count)
         return reply(wire.Receipt(node.id, node.incarnation, copy))
 
     @app.post("/replicas/read")

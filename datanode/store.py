@@ -11,7 +11,7 @@ import os
 import re
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -44,13 +44,14 @@ class Store:
         self.ledger.add(self._sizes(self._corrupt, self._list(self._corrupt)), corrupt=True)
         self.rescan()
 
-    def receive(
-        self, stream: replica.Readable, count: int, expected: wire.Block | None = None
-    ) -> int:
-        """Verify and store `count` replicas. Returns their copy number once all are durable."""
+    def receive(self, stream: replica.Readable, blocks: Sequence[wire.Block | None]) -> int:
+        """Verify and store a replica of each block, or of whichever one the stream holds for None.
+
+        Returns their copy number once all are durable.
+        """
         written: dict[Path, wire.Block] = {}
         try:
-            for _ in range(count):
+            for expected in blocks:
                 block, table = replica.read_preamble(stream, expected)
                 path = self._incoming / str(next(self._numbers))
                 written[path] = block
@@ -59,7 +60,7 @@ class Store:
                     path, itertools.chain([replica.make_preamble(block, table)], chunks)
                 )
             # Syncs that wait together share the file system's journal commit.
-            list((self._syncs.map if count > 1 else map)(self._disk.sync, written))
+            list((self._syncs.map if len(blocks) > 1 else map)(self._disk.sync, written))
             return self._install(written)
         except BaseException as error:
             self._discard(written)

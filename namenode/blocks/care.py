@@ -7,16 +7,19 @@ were just verified. Any other replica stays, even one that is corrupt or unknown
 import itertools
 import random
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dfs import wire
+from dfs.replica import CHUNK_BYTES
 from dfs.settings import Settings
 from namenode.blocks import placement
 from namenode.blocks.block_map import BlockMap, Entry
 from namenode.blocks.nodes import Node
 
 REVIEWS_PER_EVENT = 5000
-SCANS_PER_HEARTBEAT = 64
+SCANS_PER_HEARTBEAT = 256
+SMALL_BLOCKS_PER_COPY = 64  # they share a request and a sync
 VERIFIED_FOR_S = 60
 SLOWEST_COPY_BYTES_PER_S = 4_000_000
 
@@ -94,18 +97,29 @@ class Care:
         """Fill the node's free copy slots: fewest copies first, and moves last."""
         for block_id in [block for block, deadline in node.copying.items() if deadline <= now]:
             self.finish_copy(node, block_id)
+        free_slots = self.settings.copies_per_node - sum(map(self._slots_for, node.copying))
+        for block_id in self._wanted_by(node, now):
+            if (free_slots := free_slots - self._slots_for(block_id)) < 0:
+                return
+            self._start_copy(node, block_id, now)
+
+    def _wanted_by(self, node: Node, now: float) -> Iterator[str]:
+        """A block keeps its place at the head of its queue until the next is asked for."""
         for queue in (self.last_copies, self.short)[: 1 if now < self.hold_until else 2]:
             for block_id in list(itertools.islice(queue, SCANS_PER_HEARTBEAT)):
-                if len(node.copying) >= self.settings.copies_per_node:
-                    return
-                queue.move_to_end(block_id)
                 if self._should_repair(node, self.blocks.entries.get(block_id)):
-                    self._start_copy(node, block_id, now)
-        while node.arriving and len(node.copying) < self.settings.copies_per_node:
-            block_id, _ = node.arriving.popitem()
-            self.blocks.changed[block_id] = None
+                    yield block_id
+                queue.move_to_end(block_id)
+        for block_id in list(itertools.islice(node.arriving, SCANS_PER_HEARTBEAT)):
             if self._can_copy(node, self.blocks.entries.get(block_id)):
-                self._start_copy(node, block_id, now)
+                yield block_id
+            del node.arriving[block_id]
+            self.blocks.changed[block_id] = None
+
+    def _slots_for(self, block_id: str) -> float:
+        entry = self.blocks.entries.get(block_id)
+        is_small = entry and entry.block and entry.block.size_bytes <= CHUNK_BYTES
+        return 1 / SMALL_BLOCKS_PER_COPY if is_small else 1
 
     def locate(self, block: wire.Block) -> wire.LocatedBlock:
         entry = self.blocks.entries.get(block.id)

@@ -59,7 +59,8 @@ class Model:
         if self._in_safe_mode():
             self.world.reach("safe mode holds orders back")
             assert not (orders.copy or orders.delete), "an order was given in safe mode"
-        assert len(orders.copy) <= self.world.settings.copies_per_node, "too many copies at once"
+        slots = sum(1 if each.block.size_bytes > 1000 else 1 / 64 for each in orders.copy)
+        assert slots <= self.world.settings.copies_per_node, "too many copies at once"
         for order in orders.delete:
             assert (node.session, order.block_id, order.copy) in self._ordered
         before, self._copying[node] = self._copying.get(node, ()), set(node.copying)

@@ -101,7 +101,8 @@ class Simulation(World):
     def write(self):
         if not self.is_writable:
             return None
-        wanted, block = self.rng.choice([1, 2, 2, 3, 3, 3, 4]), wire.Block(self.new_id(), 1000, 0)
+        wanted = self.rng.choice([1, 2, 2, 3, 3, 3, 4])
+        block = wire.Block(self.new_id(), self.rng.choice([1000, 10**6, 10**6]), 0)
         try:
             addresses = self.manager.place(wire.Allocate("", 1, block.size_bytes, wanted))
         except StorageError:

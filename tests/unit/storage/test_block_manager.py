@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from dfs import wire
-from dfs.heartbeat import Heartbeat, Register, Replica, ReportPage
+from dfs.heartbeat import Heartbeat, Register, ReportPage
 from dfs.settings import Settings
 from namenode.blocks.manager import BlockManager
 
@@ -20,9 +20,9 @@ class Script:
         for name in names:
             self.join(name)
 
-    def join(self, name, holds=(), last=True):
-        self.manager.register(registration(name), name, self.now)
-        self.beat(name, ReportPage(9, 0, last, [Replica(block_id, 1) for block_id in holds]))
+    def join(self, name, rack="rack", last=True):
+        self.manager.register(registration(name, rack), name, self.now)
+        self.beat(name, ReportPage(9, 0, last, []))
 
     def beat(self, name, page=None):
         beat = Heartbeat(name, name, 0, self.free.get(name, GB), [], page)
@@ -48,8 +48,8 @@ class Script:
         return Counter(self.manager.place(wire.Allocate("", 1, 1, 1))[0].id for _ in range(count))
 
 
-def registration(name):
-    return Register(name, name, name, None, 0, name, "rack", name, 1, 1, "", GB)
+def registration(name, rack="rack"):
+    return Register(name, name, name, None, 0, name, rack, name, 1, 1, "", GB)
 
 
 def test_blocks_spread_in_proportion_to_free_space():
@@ -99,6 +99,14 @@ def test_after_a_mass_failure_repair_waits_until_the_nodes_return_or_a_minute(th
         script.join(name)
     script.wait(2 if they_return else 33, *"efg")
     assert script.copies("g") == ["block"]
+
+
+def test_blocks_spread_to_a_rack_that_was_away_when_they_were_written():
+    script = Script(*"abc")
+    script.add("block", "abc")
+    script.wait(1, *"abc")
+    script.join("d", rack="other")
+    assert script.copies("d") == ["block"]
 
 
 def test_safe_mode_outlasts_a_long_report_and_then_gives_up_on_the_absent():

@@ -4,8 +4,6 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 from tests.support.docs import ROOT
 from tests.support.storage.simulation import SITUATIONS, simulate
 
@@ -13,11 +11,6 @@ from tests.support.storage.simulation import SITUATIONS, simulate
 def test_promises_hold_and_every_situation_is_reached():
     reached = set().union(*(simulate(seed)[1] for seed in range(300)))
     assert reached == SITUATIONS
-
-
-@pytest.mark.parametrize("seed", [7, 27, 296])
-def test_seeds_that_once_left_a_block_in_one_rack(seed):
-    simulate(seed)
 
 
 def test_a_seed_replays_to_the_same_trace_in_a_fresh_process():

@@ -58,12 +58,35 @@ def test_running_out_of_descriptors_is_no_proof_of_corruption(rig, block, monkey
     assert not [each for each in rig.cluster.notices(0) if each.block_id]
 
 
+def test_small_blocks_are_repaired_together_and_a_rotten_source_holds_none_up(rig):
+    paths = [f"/{number}" for number in range(40)]
+    with rig.client.upload() as upload:
+        for path in paths:
+            upload.create(path).write(path.encode())
+    blocks = [file.blocks[0].block for file in rig.client.locate(paths)]
+    steps = []
+    rig.on_point = lambda *step: steps.append(step)
+
+    def lose_and_repair():
+        for block in blocks:
+            rig.disks["dn1"].remove(rig.replica("dn1", block.id))
+        rig.nodes["dn1"].store.rescan()
+        rig.settle()
+        assert all(rig.nodes["dn1"].store.verify(block.id, block) for block in blocks)
+
+    lose_and_repair()
+    assert steps.count(("dn1", "sync folder")) == 2  # one for each source
+    for block in blocks[:10]:
+        rig.disks["dn2"].rot(rig.replica("dn2", block.id))
+    lose_and_repair()
+
+
 def test_a_copy_must_match_the_namenodes_checksum(rig, block):
     table = replica.make_table([b"fake"])
     forged = wire.Block(block.id, 4, replica.crc32c(table))
     stream = io.BytesIO(replica.make_preamble(forged, table) + b"fake")
     with pytest.raises(ChecksumError):
-        rig.nodes["dn1"].store.receive(stream, 1, expected=block)
+        rig.nodes["dn1"].store.receive(stream, [block])
     assert rig.nodes["dn1"].store.verify(block.id, block)
 
 
@@ -73,7 +96,7 @@ def test_a_batch_that_is_cut_anywhere_stores_nothing(rig, block):
     rig.settle()
     for length in range(2 * len(whole)):
         with pytest.raises(ChecksumError):
-            rig.nodes["dn1"].store.receive(io.BytesIO((whole * 2)[:length]), 2)
+            rig.nodes["dn1"].store.receive(io.BytesIO((whole * 2)[:length]), [None, None])
     assert not list(rig.folder.glob("dn1/*/*"))
 
 
