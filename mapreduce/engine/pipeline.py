@@ -82,7 +82,7 @@ def combine_phase(step: Step, batches: Iterator[Pairs], task: Task) -> Iterator[
         yield from batches
         return
     prepared = combiner.prepare(_counted(batches, "combine_input_records", task), task)
-    for pairs, _ in buffered(prepared, task.buffer_bytes):
+    for pairs, _ in buffered(prepared, task.buffer_bytes, frugal=True):
         yield from _counted(combiner.combine(pairs, task), "combine_output_records", task)
         del pairs  # before the next buffer fills
 

@@ -8,12 +8,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mapreduce.engine.columnar.columns import Rows
-from mapreduce.engine.columnar.words import Numbers, Words
+from mapreduce.engine.columnar.words import Numbers, Words, stretches
 
 Groups = NDArray[np.int32]
 
 SMALL = 1024  # below this many rows, fewer calls beat a better algorithm
-CACHED_ROWS = 1 << 17  # few enough that the work on them stays in the processor's cache
 PROBED_ROWS = 4096
 MAX_HASHED_BYTES = 64  # a longer key is worth a call of its own
 MAX_EXACT_BYTES = 7  # with its length, such a key fits in its hash, so no two of them collide
@@ -25,8 +24,8 @@ _HALF = np.uint64(32)
 def hashes(ordinals: pa.Array) -> Numbers:
     """64 well-mixed bits for each ordinal, the same in every process and on every machine."""
     mixed = np.empty(len(ordinals), np.uint64)
-    for start in range(0, len(ordinals), CACHED_ROWS):
-        mixed[start : start + CACHED_ROWS] = _hashes(ordinals.slice(start, CACHED_ROWS))
+    for rows in stretches(len(ordinals)):
+        mixed[rows] = _hashes(ordinals[rows])
     return mixed
 
 
@@ -59,20 +58,20 @@ def number_groups(ordinals: pa.Array) -> tuple[Groups, Rows]:
     """
     if len(ordinals) > 4 * PROBED_ROWS and len(ordinals[:PROBED_ROWS].unique()) > 0.9 * PROBED_ROWS:
         return _by_hash(ordinals)
-    if len(ordinals) <= CACHED_ROWS:
+    if len(parts := stretches(len(ordinals))) <= 1:
         return _by_table(ordinals)[:2]
     groups = np.empty(len(ordinals), np.int32)
     all_firsts, all_distinct, count = [], [], 0
-    for start in range(0, len(ordinals), CACHED_ROWS):
-        local, firsts, distinct = _by_table(ordinals.slice(start, CACHED_ROWS))
-        np.add(local, count, out=groups[start : start + CACHED_ROWS])
-        all_firsts.append(firsts + start)
+    for rows in parts:
+        local, firsts, distinct = _by_table(ordinals[rows])
+        np.add(local, count, out=groups[rows])
+        all_firsts.append((firsts + rows.start).astype(np.int32))
         all_distinct.append(distinct)
         count += len(firsts)
     merged, firsts = _by_hash(pa.concat_arrays(all_distinct))
-    for start in range(0, len(ordinals), CACHED_ROWS):
-        groups[start : start + CACHED_ROWS] = merged.take(groups[start : start + CACHED_ROWS])
-    return groups, np.concatenate(all_firsts).take(firsts)
+    for rows in parts:
+        groups[rows] = merged.take(groups[rows])
+    return groups, np.concatenate(all_firsts).take(firsts).astype(np.int64)
 
 
 def _by_table(ordinals: pa.Array) -> tuple[Groups, Rows, pa.Array]:
@@ -88,8 +87,7 @@ def _by_hash(ordinals: pa.Array) -> tuple[Groups, Rows]:
     is_first = equals == np.arange(len(equals), dtype=np.int32)
     is_long = pc.binary_length(ordinals).to_numpy() > MAX_EXACT_BYTES
     doubtful = np.flatnonzero((is_long | is_long[equals]) & ~is_first)
-    for start in range(0, len(doubtful), CACHED_ROWS):
-        rows = doubtful[start : start + CACHED_ROWS]
+    for rows in map(doubtful.__getitem__, stretches(len(doubtful))):
         if not ordinals.take(rows).equals(ordinals.take(equals[rows])):
             return _by_table(ordinals)[:2]  # two keys have one hash
     numbers = np.cumsum(is_first, dtype=np.int32)
@@ -103,10 +101,9 @@ def _first_equal(numbers: Numbers) -> Groups:
     shift = np.uint64(64 - bits)
     table, firsts = np.full(1 << bits, len(numbers), np.int32), np.empty(len(numbers), np.int32)
     lost = np.empty(len(numbers), np.bool_)
-    for start in range(0, len(numbers), CACHED_ROWS):
-        rows = slice(start, start + CACHED_ROWS)
+    for rows in stretches(len(numbers)):
         slots = (numbers[rows] >> shift).view(np.int64)
-        np.minimum.at(table, slots, np.arange(start, start + len(slots), dtype=np.int32))
+        np.minimum.at(table, slots, np.arange(rows.start, rows.stop, dtype=np.int32))
         firsts[rows] = table.take(slots)
         lost[rows] = numbers.take(firsts[rows]) != numbers[rows]
     del table

@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from mapreduce.engine.columnar.columns import Rows
 from mapreduce.engine.columnar.hashing import SMALL, number_groups
-from mapreduce.engine.columnar.words import leading_words
+from mapreduce.engine.columnar.words import Words, stretches
+
+Codes = NDArray[np.int32]
+Mask = NDArray[np.bool_]
 
 SAMPLE = 16_384
 MAX_RADIX_PASSES = 6
@@ -21,7 +24,7 @@ def sort_rows(ordinals: pa.Array) -> Rows:
     return sort_codes(rank_groups(ordinals)[0]) if repeats(ordinals) else _radix_sort(ordinals)
 
 
-def rank_groups(ordinals: pa.Array) -> tuple[NDArray[np.int32], Rows]:
+def rank_groups(ordinals: pa.Array) -> tuple[Codes, Rows]:
     """Each row's group, numbered in order of the ordinals, and each group's first row."""
     groups, firsts = number_groups(ordinals)
     order = _radix_sort(ordinals.take(firsts))
@@ -42,7 +45,7 @@ def sort_codes(codes: NDArray[Any]) -> Rows:
     return packed
 
 
-def differs_from_previous(column: pa.Array) -> NDArray[np.bool_]:
+def differs_from_previous(column: pa.Array) -> Mask:
     differs = np.ones(len(column), np.bool_)
     differs[1:] = pc.not_equal(column[1:], column[:-1]).to_numpy(zero_copy_only=False)
     return differs
@@ -60,40 +63,57 @@ def repeats(ordinals: pa.Array) -> bool:
 
 
 def _radix_sort(ordinals: pa.Array) -> Rows:
-    """Sort numbers made of a few leading bytes and the row, then do the same among ties."""
-    order = np.arange(len(ordinals))
-    places, runs, depth = order.copy(), np.zeros(len(ordinals), np.uint64), 0
+    """Sort by a few leading bytes, then by the next few among the rows that are still tied."""
+    if len(ordinals) < SMALL:
+        return _compare_sort(ordinals)
+    words, order = Words(ordinals), np.arange(len(ordinals), dtype=np.int32)
+    places = rows = order.copy()  # where in `order` the unsettled rows are, and which they are
+    runs, depth = np.zeros(len(rows), np.int32), 0
     for _ in range(MAX_RADIX_PASSES):
-        if len(places) < SMALL:
+        rows, follows_tie, depth = _sort_within(runs, words, rows, depth)
+        order[places] = rows
+        tied = follows_tie | np.append(follows_tie[1:], False)
+        tied[tied] = _in_unequal_runs(ordinals, rows[tied], follows_tie[tied])
+        rows, places, runs = rows[tied], places[tied], np.cumsum(~follows_tie[tied], dtype=np.int32)
+        if len(rows) < SMALL:
             break
-        row_bits, run_bits = len(places).bit_length(), int(runs[-1]).bit_length()
-        packed, depth = leading_words(ordinals, depth)
-        depth += (64 - row_bits - run_bits) // 8
-        packed >>= np.uint64(run_bits + row_bits)
-        packed <<= np.uint64(row_bits)
+    del words, runs
+    order[places] = rows[_compare_sort(ordinals.take(rows))]
+    return order.astype(np.int64)
+
+
+def _compare_sort(ordinals: pa.Array) -> Rows:
+    rows: Rows = pc.array_sort_indices(ordinals).to_numpy().view(np.int64)
+    return rows
+
+
+def _sort_within(runs: Codes, words: Words, rows: Codes, depth: int) -> tuple[Codes, Mask, int]:
+    """Sort numbers made of the run, some bytes from `depth` on, and the place.
+
+    Returns the rows in order, which of them tie with the one before, and the depth reached.
+    """
+    place_bits, run_bits = len(runs).bit_length(), int(runs[-1]).bit_length()
+    packed, depth = words.leading(depth, rows)
+    for part in stretches(len(runs)):
+        packed[part] = packed[part] >> (run_bits + place_bits) << place_bits
+        packed[part] |= np.arange(part.start, part.stop, dtype=np.uint64)
         if run_bits:
-            packed |= runs << np.uint64(64 - run_bits)
-        packed |= np.arange(len(places), dtype=np.uint32)
-        packed.sort()
-        follows_tie = np.append(False, (packed[1:] ^ packed[:-1]) >> np.uint64(row_bits) == 0)
-        packed &= np.uint64((1 << row_bits) - 1)
-        moved = packed.view(np.int64)
-        order[places] = order[places].take(moved)
-        tied = np.flatnonzero(follows_tie | np.append(follows_tie[1:], False))
-        ordinals, places = ordinals.take(moved[tied]), places[tied]
-        open_rows, runs = _unsettled(ordinals, follows_tie[tied])
-        if len(runs) < len(places):
-            ordinals, places = ordinals.filter(open_rows), places[open_rows]
-    order[places] = order[places][pc.array_sort_indices(ordinals).to_numpy()]
-    return order
+            packed[part] |= runs[part].astype(np.uint64) << (64 - run_bits)
+    packed.sort()
+    moved = packed.astype(np.int32)
+    moved &= (1 << place_bits) - 1
+    packed >>= place_bits
+    follows_tie = np.append(False, packed[1:] == packed[:-1])
+    del packed
+    return rows[moved], follows_tie, depth + (64 - place_bits - run_bits) // 8
 
 
-def _unsettled(
-    tied: pa.Array, follows_tie: NDArray[np.bool_]
-) -> tuple[NDArray[np.bool_], NDArray[np.uint64]]:
-    """Which rows are in a run of ties whose ordinals are not all equal, and those runs' numbers."""
+def _in_unequal_runs(ordinals: pa.Array, rows: Codes, follows_tie: Mask) -> Mask:
+    """A run of ties whose ordinals are all equal is in order already."""
     runs = np.cumsum(~follows_tie, dtype=np.int32)
-    is_open = np.zeros(len(runs) + 1, np.bool_)
-    is_open[runs[differs_from_previous(tied) & follows_tie]] = True
-    rows = is_open[runs]
-    return rows, np.cumsum(~follows_tie[rows], dtype=np.uint64)
+    is_unequal = np.zeros(len(runs) + 1, np.bool_)
+    for part in stretches(len(rows)):
+        part = slice(max(part.start - 1, 0), part.stop)
+        differs = differs_from_previous(ordinals.take(rows[part])) & follows_tie[part]
+        is_unequal[runs[part][1:][differs[1:]]] = True
+    return is_unequal[runs]

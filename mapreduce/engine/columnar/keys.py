@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mapreduce.engine.columnar import columns
-from mapreduce.engine.columnar.words import layout
+from mapreduce.engine.columnar.words import layout, stretches
 
 STRING, NUMBER, BYTES, TUPLE, NONE = b"\x01", b"\xf8", b"\xfa", b"\xfb", b"\xfc"
 # A number past 64 bits is its count of hexadecimal digits and then those; if negative, inverted.
@@ -50,6 +50,8 @@ def checked(key: Any) -> Any:
 def ordinals(keys: pa.Array, closed: bool = False) -> pa.Array:
     """A binary column. A `closed` ordinal is the prefix of no other, so more may follow it."""
     kind = keys.type
+    if kind != pa.string() and len(slices := stretches(len(keys))) > 1:
+        return pa.concat_arrays([ordinals(keys[rows], closed) for rows in slices])
     if kind == pa.null():
         return pa.repeat(pa.scalar(NONE), len(keys))
     if keys.null_count:
@@ -82,6 +84,15 @@ def _interleaved(parts: list[tuple[columns.Rows, pa.Array]]) -> pa.Array:
     places = np.empty(len(rows), np.int64)
     places[rows] = np.arange(len(rows))
     return pa.concat_arrays([part for _, part in parts]).take(places)
+
+
+def ordinal_bytes(keys: pa.Array) -> int:
+    """About how much room their ordinals take: a tag, an end or a distance for each field."""
+    return int(keys.nbytes) + 4 * len(keys) * (1 + _count_fields(keys.type))
+
+
+def _count_fields(kind: pa.DataType) -> int:
+    return sum(_count_fields(field.type) for field in kind) if pa.types.is_struct(kind) else 1
 
 
 def has_one_form(kind: pa.DataType) -> bool:

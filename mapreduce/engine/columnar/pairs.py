@@ -15,8 +15,8 @@ from mapreduce.engine.columnar.columns import Rows
 from mapreduce.engine.columnar.kernels import differs_from_previous
 from mapreduce.formats import Piece
 
-# Sorting or grouping a buffer takes a copy of it, and some numbers for each row.
-WORKING_BYTES_PER_ROW = 32
+WORKING_BYTES_PER_ROW = 36
+RELEASE_BYTES = 1 << 20  # less is not worth giving back
 
 _FRAME_LENGTHS = struct.Struct("<QQ")
 _COMPARABLE = (pa.string(), pa.binary(), pa.int64(), pa.float64())
@@ -68,11 +68,20 @@ def _changes(column: pa.Array) -> NDArray[np.bool_]:
 
 
 def working_bytes(pairs: Pairs) -> int:
-    return int(2 * pairs.nbytes + WORKING_BYTES_PER_ROW * pairs.num_rows)
+    """Joining batches takes a copy of them. Then sorting or grouping takes ordinals and numbers."""
+    size_bytes = pairs.nbytes
+    column = pairs.column("rank" if "rank" in pairs.schema.names else "key")
+    ordinal_bytes = column.nbytes if column.type == pa.string() else 3 * keys.ordinal_bytes(column)
+    return int(size_bytes + max(size_bytes, ordinal_bytes + WORKING_BYTES_PER_ROW * len(pairs)))
 
 
-def buffered(batches: Iterable[Pairs], limit_bytes: int) -> Iterator[tuple[Pairs, bool]]:
-    """Join batches into buffers that can be worked on within a limit. The last is marked True."""
+def buffered(
+    batches: Iterable[Pairs], limit_bytes: int, frugal: bool = False
+) -> Iterator[tuple[Pairs, bool]]:
+    """Join batches into buffers that can be worked on within a limit. The last is marked True.
+
+    `frugal` gives freed memory back to the system, for a limit that is most of a task's budget.
+    """
     held: list[Pairs] = []
     held_bytes = 0
     for batch in batches:
@@ -80,17 +89,22 @@ def buffered(batches: Iterable[Pairs], limit_bytes: int) -> Iterator[tuple[Pairs
         if held and (
             held_bytes + size_bytes > limit_bytes or batch.num_columns != held[0].num_columns
         ):
-            yield _drain(held), False
+            yield _drain(held, frugal), False
             held_bytes = 0
         held.append(batch)
         held_bytes += size_bytes
     if held:
-        yield _drain(held), True
+        yield _drain(held, frugal), True
 
 
-def _drain(held: list[Pairs]) -> Pairs:
+def _drain(held: list[Pairs], frugal: bool) -> Pairs:
+    """Allocators keep what is freed: the buffer before this one, and then this one's batches."""
+    is_large = frugal and sum(batch.nbytes for batch in held) > RELEASE_BYTES
+    release = pa.default_memory_pool().release_unused if is_large else lambda: None
+    release()
     joined = concat(held)
     held.clear()
+    release()
     return joined
 
 

@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 Numbers = NDArray[np.uint64]
 
+CACHED_ROWS = 1 << 17
+
 _FIRST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
+
+
+def stretches(count: int) -> list[slice]:
+    """Work that goes a stretch of rows at a time stays in the cache, and needs little memory."""
+    return [slice(start, min(start + CACHED_ROWS, count)) for start in range(0, count, CACHED_ROWS)]
 
 
 def layout(strings: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
@@ -22,7 +29,7 @@ def layout(strings: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
 class Words:
     def __init__(self, strings: pa.Array) -> None:
         bounds, content = layout(strings)
-        self._starts, self.lengths = bounds[:-1].astype(np.int64), np.diff(bounds)
+        self._starts, self.lengths = bounds[:-1], np.diff(bounds)
         padded = np.concatenate([content, np.zeros(8, np.uint8)])
         self._at_each_byte = np.ndarray(len(content) + 1, ">u8", padded.data, strides=(1,))
 
@@ -31,18 +38,17 @@ class Words:
         starts, lengths = self._starts[rows], self.lengths[rows]
         if depth:
             starts, lengths = starts + np.minimum(lengths, depth), lengths - depth
-        words = self._at_each_byte[starts].astype(np.uint64)
+        words = self._at_each_byte[starts.astype(np.int64)].astype(np.uint64)
         words &= _FIRST_BYTES.take(lengths, mode="clip")
         return words
 
-
-def leading_words(strings: pa.Array, depth: int) -> tuple[Numbers, int]:
-    """The first eight bytes from `depth` on in which some strings differ, and where those are."""
-    words = Words(strings)
-    longest = words.lengths.max()
-    while True:
-        found = words.at(depth)
-        shared_bytes = (64 - int(found.min() ^ found.max()).bit_length()) // 8
-        if not shared_bytes or depth + shared_bytes >= longest:
-            return found, depth
-        depth += shared_bytes
+    def leading(self, depth: int, rows: NDArray[Any]) -> tuple[Numbers, int]:
+        """The first eight bytes from `depth` on in which some rows differ, and where those are."""
+        longest, found = self.lengths[rows].max(), np.empty(len(rows), np.uint64)
+        while True:
+            for part in stretches(len(rows)):
+                found[part] = self.at(depth, rows[part].astype(np.int64))
+            shared_bytes = (64 - int(found.min() ^ found.max()).bit_length()) // 8
+            if not shared_bytes or depth + shared_bytes >= longest:
+                return found, depth
+            depth += shared_bytes

@@ -20,7 +20,7 @@ MAX_RUNS_AT_ONCE = 24
 def sorted_batches(batches: Iterator[Pairs], order: Order, task: Task) -> Iterator[Pairs]:
     spills: list[Path] = []
     in_memory: list[Iterator[Pairs]] = []
-    for pairs, is_last in buffered(batches, task.buffer_bytes):
+    for pairs, is_last in buffered(batches, task.buffer_bytes, frugal=True):
         if is_last:
             in_memory.append(order.arrange(pairs, task))
         else:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from mapreduce.engine.columnar import hashing
+from mapreduce.engine.columnar import hashing, words
 from mapreduce.engine.columnar.kernels import sort_codes, sort_rows
 
 SHAPES = {
@@ -33,7 +33,7 @@ def expected_groups(items):
 @pytest.mark.parametrize("count", [1, 700, 9000])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_sorting_and_grouping_agree_with_python(shape, count, monkeypatch):
-    monkeypatch.setattr(hashing, "CACHED_ROWS", 500)
+    monkeypatch.setattr(words, "CACHED_ROWS", 500)
     monkeypatch.setattr(hashing, "PROBED_ROWS", 200)
     rng = random.Random(count)
     items = [SHAPES[shape](rng) for _ in range(count)]
@@ -44,7 +44,7 @@ def test_sorting_and_grouping_agree_with_python(shape, count, monkeypatch):
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_keys_with_one_hash_stay_apart(step, monkeypatch):
-    monkeypatch.setattr(hashing, "CACHED_ROWS", 4)
+    monkeypatch.setattr(words, "CACHED_ROWS", 4)
     twins = [b"abcdefg\x0f", b"abcdefg"][::step]
     assert len(set(hashing.hashes(column_of(twins)))) == 1
     items = [*twins, b"x", b"y", b"z", *twins]
