@@ -69,7 +69,7 @@ class Connection(HTTPConnection):
             except OSError as error:
                 log.warning("No TLS with %s: %s", self.remote_addr, error)
                 return False
-        while super().communicate():
+        while super().communicate():  # type: ignore[no-untyped-call]
             if not self._arrivals.poll(LINGER_MS):
                 return True
         return False

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 class _Gateway(wsgi.Gateway_10):
     def get_environ(self) -> dict[str, Any]:  # type: ignore[override]
-        environ: dict[str, Any] = super().get_environ()
+        environ: dict[str, Any] = super().get_environ()  # type: ignore[no-untyped-call]
         environ["wsgi.url_scheme"] = "https" if self.req.server.tls else "http"
         environ[ENVIRON_KEY] = self.req
         return environ

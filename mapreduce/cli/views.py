@@ -6,6 +6,7 @@ from datetime import datetime
 from dfs import terminal
 from mapreduce.history import AttemptRecord, JobStatus, StageStatus, describe_position
 from mapreduce.runners.handle import JobHandle
+from mapreduce.tools.advice import advise, may_need_advice
 
 SKIPS_SHOWN = 10
 
@@ -58,7 +59,11 @@ def show_ending(handle: JobHandle) -> None:
         terminal.warn(f"Job {status.id} failed: {failure.message}")
         if failure.attempt_id and handle.runner.log(status.id, failure.attempt_id):
             terminal.warn(f"For what it printed, run `mapreduce logs {failure.attempt_id}`.")
+        if failure.fault and (failure.fault.evidence or 'File "' in failure.fault.traceback):
+            terminal.warn(f"To look at it under pdb, run `mapreduce debug {status.id}`.")
     else:
         terminal.warn(f"Job {status.id} succeeded in {status.elapsed_s:.2f} s: {status.output}")
         for line in counter_lines(status) + skipped_lines(handle, SKIPS_SHOWN):
             terminal.warn(line)
+        if may_need_advice(status) and (advice := advise(handle.history())):
+            terminal.warn(f"Advice: {advice}")

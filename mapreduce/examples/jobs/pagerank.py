@@ -28,7 +28,7 @@ def read_link(offset: int, line: str) -> Iterator[tuple[str, str]]:
 
 def start(name: str, targets: Sequence[str]) -> Iterator[tuple[str, Page]]:
     context.count("pages")
-    yield name, (1.0, " ".join(filter(None, targets)))
+    yield name, (1.0, " ".join(sorted(filter(None, targets))))
 
 
 def share(name: str, page: Page) -> Iterator[tuple[str, Page]]:

@@ -71,7 +71,7 @@ def _shape(value: Any) -> Shape:
         parts = list(map(_shape, value))
     elif isinstance(value, Mapping | Set):
         parts = sorted(map(_shape, value.items() if isinstance(value, Mapping) else value))
-    elif type(value).__repr__ is object.__repr__ or hasattr(value, "__dataclass_fields__"):
+    elif repr(value) == object.__repr__(value) or hasattr(value, "__dataclass_fields__"):
         parts = [_shape(object.__getstate__(value))]
     else:
         return repr(value), []

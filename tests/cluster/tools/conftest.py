@@ -1,0 +1,1 @@
+from tests.support.tools import workplace  # noqa: F401
