@@ -1,4 +1,4 @@
-"""Copying the metadata out and back: `python -m namenode.backup HOME save|load FILE`."""
+"""Copying the metadata out and back: `python -m namenode.backup FOLDER save|load FILE`."""
 
 import argparse
 import os
@@ -10,24 +10,24 @@ from pathlib import Path
 
 from dfs.disk import Disk
 from dfs.errors import DfsError, ExistsError, IdentityError, NotFoundError, StorageError
-from dfs.home import Home
+from dfs.home import DaemonFolder
 from namenode.metadata import storage
 
 
-def save(home: Home, target: Path) -> None:
+def save(folder: DaemonFolder, target: Path) -> None:
     """Safe while the NameNode runs: the copy is one snapshot."""
     if target.exists():
         raise ExistsError(f"{target}: File exists")
-    copy = _copy(home.namenode.path / storage.FILE_NAME, target)
+    copy = _copy(folder.path / storage.FILE_NAME, target)
     Disk().rename(copy, target)
     Disk().sync(target.parent)
-    Disk().replace(home.namenode.path / storage.LAST_BACKUP, os.fsencode(target))
+    Disk().replace(folder.path / storage.LAST_BACKUP, os.fsencode(target))
 
 
-def load(home: Home, source: Path) -> None:
+def load(namenode: DaemonFolder, source: Path) -> None:
     """The metadata that was there is kept beside it, and the cluster starts read-only."""
-    home.namenode.lock()
-    folder, disk = home.namenode.path, Disk()
+    namenode.lock()
+    folder, disk = namenode.path, Disk()
     copy = _copy(source, folder / storage.FILE_NAME)
     with closing(storage.connect(copy, read_only=False)) as db:
         db.execute("UPDATE cluster SET outdated = 1")
@@ -64,12 +64,13 @@ def _copy(source: Path, target: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser("namenode.backup")
-    parser.add_argument("home", type=Home.find)
+    parser.add_argument("folder", type=Path, help="the NameNode's")
     parser.add_argument("action", choices=["save", "load"])
     parser.add_argument("file", type=Path)
     arguments = parser.parse_args()
     try:
-        (save if arguments.action == "save" else load)(arguments.home, arguments.file.absolute())
+        action = save if arguments.action == "save" else load
+        action(DaemonFolder(arguments.folder), arguments.file.absolute())
     except (DfsError, OSError, sqlite3.Error) as error:
         sys.exit(str(error))
 

@@ -111,14 +111,14 @@ class Launcher:
 
     def back_up(self, file: Path) -> None:
         state.require_own(self.home)
-        processes.run("namenode.backup", [str(self.home.path), "save", str(file.absolute())])
+        processes.copy_metadata(self.home.namenode, "save", file)
 
     def restore(self, file: Path) -> None:
         state.require_own(self.home)
         with state.claim(self.home):
             if self.home.namenode.running():
                 raise InvalidError("The cluster is running. Run `dfs cluster stop` first.")
-            processes.run("namenode.backup", [str(self.home.path), "load", str(file.absolute())])
+            processes.copy_metadata(self.home.namenode, "load", file)
 
     def _folder(self, name: str) -> DaemonFolder:
         return self.home.namenode if name == NAMENODE else self.home.datanode(name)

@@ -9,6 +9,8 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 import psutil
 
@@ -63,13 +65,14 @@ def spawn(folder: DaemonFolder, module: str, args: list[str], lifeline: Lifeline
     return Child(folder, process)
 
 
-def run(module: str, args: list[str]) -> None:
-    """Run one of the daemons' tools to its end."""
-    command = [sys.executable, "-P", "-m", module, *args]
+def copy_metadata(namenode: DaemonFolder, action: Literal["save", "load"], file: Path) -> None:
+    """Only the NameNode's own code knows its metadata."""
+    arguments = [str(namenode.path), action, str(file.absolute())]
+    command = [sys.executable, "-P", "-m", "namenode.backup", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode:
         lines = result.stderr.splitlines()
-        raise DfsError(lines[-1] if lines else f"{module} ended with status {result.returncode}.")
+        raise DfsError(lines[-1] if lines else f"The copy ended with status {result.returncode}.")
 
 
 def is_paused(folder: DaemonFolder) -> bool:

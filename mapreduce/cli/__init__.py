@@ -1,22 +1,23 @@
 """The `mapreduce` command. A command's module is imported only when it runs."""
 
-from importlib.util import find_spec
-
 import click
 
 from dfs import terminal
 
 COMMANDS = {
     "cancel": "mapreduce.cli.manage:cancel",
+    "check": "mapreduce.cli.check:check",
+    "debug": "mapreduce.cli.debug:debug",
+    "demo": "mapreduce.cli.demo:demo",
+    "drill": "mapreduce.cli.drill:drill",
     "examples": "mapreduce.cli.examples:examples",
     "jobs": "mapreduce.cli.manage:jobs",
     "logs": "mapreduce.cli.manage:logs",
+    "report": "mapreduce.cli.report:report",
     "run": "mapreduce.cli.run:run",
     "status": "mapreduce.cli.manage:status",
-} | {
-    name: f"mapreduce.cli.{name}:{name}"
-    for name in ("check", "debug", "demo", "drill", "report", "streaming", "trace")
-    if find_spec(f"mapreduce.cli.{name}")
+    "streaming": "mapreduce.cli.streaming:streaming",
+    "trace": "mapreduce.cli.trace:trace",
 }
 
 

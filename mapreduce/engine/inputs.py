@@ -29,7 +29,8 @@ def read_split(task: Task, scans: list[Pairs], sampling: bool = False) -> Iterat
         task.input, task.position = part.file.input, Position(url, part.start)
         for piece, offset in _pieces(task, reader, part, earlier if scans else None, sampling):
             task.position = Position(url, piece.position(0))
-            task.progress = (done_bytes + max(0, min(offset, part.end) - part.start)) / total_bytes
+            progress = (done_bytes + max(0, min(offset, part.end) - part.start)) / total_bytes
+            task.progress, task.piece_share = progress, max(0, progress - task.progress)
             task.report()
             yield piece
         done_bytes += part.end - part.start

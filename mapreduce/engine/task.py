@@ -67,14 +67,17 @@ class Task:
         self.skipped: list[Fault] = []
         self.partition_records: list[int] = []
         self.hot_key: HotKey | None = None
-        self.progress = 0.0
+        self.progress = 0.0  # up to the end of the piece of input at hand
+        self.piece_share = 0.0  # of that progress
+        self.piece_left = 0.0  # the part of that piece which job code has yet to see
         self.position = Position()
         self.input = 0  # which of the job's inputs is being read
         self.host_error: BaseException | None = None  # one that passed through job code
         self._scratch_numbers = count()
 
     def report(self, status: str | None = None) -> None:
-        self.host.report(min(self.progress, 1.0), self.position, status)
+        progress = self.progress - self.piece_share * self.piece_left
+        self.host.report(min(progress, 1.0), self.position, status)
 
     def tap(self, point: str, batches: Iterator[Any]) -> Iterator[Any]:
         """What flows between two phases. The tools for a job's author replace this to watch."""

@@ -1,6 +1,7 @@
 """Daemons run from YAML files, with TLS. `tests/hosts` puts them on separate networks."""
 
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -114,6 +115,23 @@ def test_insecure_serves_plain_http_with_a_warning(tmp_path, keys):
         assert url.startswith("http://")
         assert Client(url, (keys / "token").read_text()).stat("/").is_directory
     assert "in the clear" in (tmp_path / "namenode.log").read_text()
+
+
+def test_a_backup_brings_back_a_namenode_whose_folder_is_lost(tmp_path, keys):
+    def metadata(action):
+        words = ["cluster", action, "--namenode", tmp_path / "namenode.yaml", tmp_path / "saved"]
+        return subprocess.run([DFS, *words], capture_output=True, text=True)
+
+    token = (keys / "token").read_text()
+    with ExitStack() as stack:
+        Client(start(stack, tmp_path, "namenode", insecure=True), token).mkdir("/kept")
+        assert metadata("backup").returncode == 0
+        assert "is in use" in metadata("restore").stderr
+    shutil.rmtree(tmp_path / "namenode")
+    assert metadata("restore").returncode == 0
+    with ExitStack() as stack:
+        client = Client(start(stack, tmp_path, "namenode", insecure=True), token)
+        assert client.stat("/kept").is_directory
 
 
 @pytest.mark.parametrize(

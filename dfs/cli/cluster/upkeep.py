@@ -9,13 +9,22 @@ import click
 from dfs import terminal, wire
 from dfs.cli.cluster.running import own_launcher
 from dfs.client import Client
+from dfs.cluster import processes
 from dfs.errors import UnavailableError
+from dfs.net.site import host_site
 
 POLL_S = 0.1
 STALL_S = 120
 
 no_wait_option = click.option("--no-wait", is_flag=True, help="Return while the copying goes on.")
 file_argument = click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
+namenode_option = click.option(
+    "--namenode",
+    "host_file",
+    metavar="YAML",
+    type=click.Path(exists=True, path_type=Path, dir_okay=False),
+    help="The file that `dfs namenode` runs from, for a cluster across hosts.",
+)
 
 
 @click.command()
@@ -60,20 +69,28 @@ def balance(threshold: float, no_wait: bool) -> None:
 
 
 @click.command()
+@namenode_option
 @file_argument
-def backup(file: Path) -> None:
+def backup(file: Path, host_file: Path | None) -> None:
     """Save the metadata to a new file, while the cluster runs. Blocks are not included."""
-    own_launcher().back_up(file)
+    if host_file:
+        processes.copy_metadata(host_site(host_file, "namenode").folder, "save", file)
+    else:
+        own_launcher().back_up(file)
     terminal.say(f"Saved the metadata to {file}.")
 
 
 @click.command()
+@namenode_option
 @file_argument
-def restore(file: Path) -> None:
+def restore(file: Path, host_file: Path | None) -> None:
     """Put back the metadata of a backup. The cluster must be stopped."""
-    own_launcher().restore(file)
+    if host_file:
+        processes.copy_metadata(host_site(host_file, "namenode").folder, "load", file)
+    else:
+        own_launcher().restore(file)
     terminal.say(
-        "Restored the metadata. Run `dfs cluster start` and check your files: the cluster is "
+        "Restored the metadata. Start the cluster and check your files: it is "
         "read-only until `dfs cluster accept`."
     )
 

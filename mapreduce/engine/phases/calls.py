@@ -64,6 +64,7 @@ class Caller:
                     raise RuntimeError(
                         "StopIteration escaped from job code. Give next() a default."
                     )
+                task.piece_left = 1 - end / len(keys)
                 self._keep_pace(monotonic() - started_s)
 
         batches = self._collector.batches(flatten(chain.from_iterable(stretches())))

@@ -34,7 +34,8 @@ def refusal(cluster, *arguments):
 
 
 def restore(cluster, file):
-    command = [sys.executable, "-P", "-m", "namenode.backup", cluster.home.path, "load", file]
+    folder = cluster.home.namenode.path
+    command = [sys.executable, "-P", "-m", "namenode.backup", folder, "load", file]
     return subprocess.run(command, capture_output=True, text=True).stderr
 
 
@@ -62,7 +63,7 @@ def test_a_second_process_is_turned_away_from_a_folder(breakable):
 
 
 def test_damaged_or_newer_metadata_is_refused_and_left_as_it_is(breakable, tmp_path):
-    backup.save(breakable.home, tmp_path / "backup")
+    backup.save(breakable.home.namenode, tmp_path / "backup")
     good = (tmp_path / "backup").read_bytes()
     with metadata_set_aside(breakable, tmp_path):
         metadata(breakable).write_bytes(damaged := good[:8192] + bytes(len(good) - 8192))
@@ -125,7 +126,7 @@ def test_a_wiped_node_is_filled_again_and_one_node_is_too_few_for_a_write(breaka
 
 def test_older_metadata_is_noticed_and_deletes_nothing(breakable, tmp_path):
     client = breakable.client
-    backup.save(breakable.home, tmp_path / "backup")
+    backup.save(breakable.home.namenode, tmp_path / "backup")
     client.write("/newer", b"data")
     wait_until_tidy(breakable)
     with closing(sqlite3.connect(tmp_path / "backup")) as db:
@@ -147,9 +148,9 @@ def test_a_backup_taken_under_writes_restores_and_newer_blocks_are_kept(breakabl
     with ThreadPoolExecutor() as pool:
         writes = [pool.submit(client.write, f"/busy/{n}", b"%d" % n) for n in range(30)]
         writes[0].result()
-        backup.save(breakable.home, file)
+        backup.save(breakable.home.namenode, file)
     with pytest.raises(StorageError, match="No such file or directory"):
-        backup.save(breakable.home, tmp_path / "absent" / "backup")
+        backup.save(breakable.home.namenode, tmp_path / "absent" / "backup")
     client.write("/newer", b"newer")
     wait_until_tidy(breakable)
     before = on_disk(breakable)
