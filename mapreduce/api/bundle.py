@@ -66,7 +66,7 @@ class Program:
 class Bundle(Struct, frozen=True):
     python: str  # pickled functions are bytecode, which no other version can run
     job_file: bytes | None  # a pickled JobFile, which then provides the program's steps
-    program: bytes
+    program: bytes  # a pickled Program, with the classes that it carries
     files: dict[str, bytes]  # side files and the job's own modules, by relative path
     sources: dict[str, str]  # of pickled functions, for tracebacks
 
@@ -78,7 +78,7 @@ def pack(program: Program, job_file: JobFile | None) -> bytes:
         shipment.add_imports(job_file.source)
         program = replace(program, steps=())
     pickled_file = shipment.dumps(job_file) if job_file else None
-    pickled = shipment.dumps(program)
+    pickled = shipment.dumps((program, shipment.classes))  # the first half fills the second
     bundle = msgspec.msgpack.encode(
         Bundle(PYTHON, pickled_file, pickled, shipment.modules | files, shipment.sources)
     )

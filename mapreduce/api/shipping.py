@@ -48,6 +48,7 @@ class Shipment:
     def __init__(self, job_folder: str | None) -> None:
         self.modules: dict[str, bytes] = {}
         self.sources: dict[str, str] = {}
+        self.classes: list[type] = []  # those that were pickled whole
         self.job_folder = job_folder
         self._sought: set[str] = set()
         self._roots = [
@@ -116,6 +117,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         reduced = super().reducer_override(value)
         if isinstance(value, FunctionType) and reduced is not NotImplemented:
             self.shipment.add_function(value.__code__)
+        elif isinstance(value, type) and reduced is not NotImplemented:
+            self.shipment.classes.append(value)
         return reduced
 
     def _choose_route(self, module: ModuleType | None) -> None:

@@ -13,6 +13,7 @@ import msgspec
 from mapreduce.api.bundle import PYTHON, Bundle, Program, unpack
 from mapreduce.api.loading import execute, job_in
 from mapreduce.api.tracebacks import remember_source, user_traceback
+from mapreduce.engine.columnar.classes import adopt
 from mapreduce.protocol import Fault, TaskError
 
 
@@ -39,12 +40,12 @@ def _load(bundle: Bundle, folder: Path) -> Program:
     for path, source in bundle.sources.items():
         remember_source(path, source)
     try:
-        if bundle.job_file is None:
-            return cast(Program, pickle.loads(bundle.program))
-        file = pickle.loads(bundle.job_file)
-        steps = job_in(execute(file), file.path).steps
-        program: Program = pickle.loads(bundle.program)  # it may refer to what the file defines
-        return replace(program, steps=steps)
+        file = pickle.loads(bundle.job_file) if bundle.job_file else None
+        steps = job_in(execute(file), file.path).steps if file else None
+        # After the file, since the program may refer to what that defines.
+        program, classes = cast(tuple[Program, list[type]], pickle.loads(bundle.program))
+        adopt(classes)
+        return program if steps is None else replace(program, steps=steps)
     except (Exception, SystemExit) as error:
         message = f"{type(error).__name__}: {error}"
         if isinstance(error, ImportError):

@@ -1,14 +1,15 @@
 """Python objects as Arrow columns, and back, with their exact types.
 
 Arrow would turn `[1, 2.5]` into floats and a tuple into a list, so types are decided here.
-Scalars, lists and dicts have their natural Arrow types. The rest are structs whose field names
-are in parentheses:
+Scalars, dates, lists and dicts have their natural Arrow types. The rest are structs whose
+field names are in parentheses:
 
 | Fields | Holds |
 |---|---|
 | `(0)`, `(1)`, ... | tuples of one length |
 | `(which)`, `0`, `1`, ... | a mixture: each row is in the field that `(which)` names |
 | `(huge)` | integers past 64 bits, as `hex` shows them |
+| `(instance)`, a class's name | the fields of named tuples or plain objects: see `classes` |
 | `(pickle)` | anything else |
 """
 
@@ -16,18 +17,23 @@ import pickle
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime
 from itertools import chain, compress, pairwise, repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from mapreduce.engine.columnar.classes import Parts, assemble, dumps, layout_of
+
 Rows = NDArray[np.int64]
 
-ATOMS = frozenset({str, int, float, bytes, bool, type(None)})
-TUPLE, WHICH, HUGE, PICKLE = MARKERS = "(0)", "(which)", "(huge)", "(pickle)"
+KEY_ATOMS = frozenset({str, int, float, bytes, bool, type(None)})
+ATOMS = KEY_ATOMS | {date, datetime}  # they never change, so they need no copy
+MARKERS = "(0)", "(which)", "(huge)", "(instance)", "(pickle)"
+TUPLE, WHICH, HUGE, INSTANCE, PICKLE = MARKERS
 MAX_ALTERNATIVES = 8
 MAX_FIELDS = 64
 
@@ -43,22 +49,17 @@ class Frozen(bytes):
         return pickle.loads, (bytes(self),)
 
 
-_SETTLED = ATOMS | {Frozen}
+_SETTLED = ATOMS | {Frozen, Parts}
 
 
 def freeze(value: Any) -> Any:
     """A snapshot that is quick to take, though it makes a poor column."""
-    if type(value) in _SETTLED:
-        return value
-    try:
-        return Frozen(pickle.dumps(value, 5))
-    except (pickle.PicklingError, AttributeError):  # a lambda, or a class from a notebook
-        return Frozen(cloudpickle.dumps(value))
+    return value if type(value) in _SETTLED else Frozen(dumps(value))
 
 
 def snapshot(value: Any, nested: bool = False) -> Any:
     """A copy that stays as it is, whatever job code does to the original."""
-    kind = type(value)
+    kind: type = type(value)
     if kind is tuple:
         for item in value:
             if type(item) not in ATOMS:
@@ -69,6 +70,10 @@ def snapshot(value: Any, nested: bool = False) -> Any:
             if type(item) not in ATOMS:
                 return freeze(value)
         return value.copy()
+    if kind not in _SETTLED and (layout := layout_of(kind)):
+        fields = layout.fields_of(value)
+        if ATOMS.issuperset(map(type, fields.values() if type(fields) is dict else fields)):
+            return Parts((layout.name, fields))
     return freeze(value)
 
 
@@ -111,10 +116,22 @@ def _integers(items: Sequence[int]) -> pa.Array:
     return pa.StructArray.from_arrays([_strings(list(map(hex, items)))], [HUGE])
 
 
+def _datetimes(items: Sequence[datetime]) -> pa.Array:
+    if any(map(attrgetter("tzinfo"), items)) or any(map(attrgetter("fold"), items)):
+        return _pickles(items)
+    return pa.array(items, pa.timestamp("us"))
+
+
+def _instances(items: Sequence[Parts]) -> pa.Array:
+    names = list(map(itemgetter(0), items))
+    if len(set(names)) > 1:
+        return _encode_apart(items, names, _instances)
+    fields = encode(list(map(itemgetter(1), items)))
+    return pa.StructArray.from_arrays([pa.nulls(len(items)), fields], [INSTANCE, names[0]])
+
+
 def _pickles(items: Sequence[Any]) -> pa.Array:
-    return _frozen(
-        [pickle.dumps(item, 5) if type(item) in ATOMS else freeze(item) for item in items]
-    )
+    return _frozen([item if type(item) is Frozen else dumps(item) for item in items])
 
 
 def _frozen(frozen: Sequence[bytes]) -> pa.Array:
@@ -159,6 +176,9 @@ _ENCODERS: dict[type, Callable[[Sequence[Any]], pa.Array]] = {
     bytes: lambda items: pa.array(items, pa.binary()),
     bool: lambda items: pa.array(items, pa.bool_()),
     type(None): lambda items: pa.nulls(len(items)),
+    date: lambda items: pa.array(items, pa.date32()),
+    datetime: _datetimes,
+    Parts: _instances,
     Frozen: _frozen,
     tuple: _tuples,
     dict: _dicts,
@@ -252,6 +272,10 @@ def decode(column: pa.Array) -> list[Any]:
         items = column.to_pylist() if is_natural(kind) else _decode_around_nulls(column)
     elif kind in _NUMPY_FRIENDLY:
         items = column.to_numpy(zero_copy_only=False).tolist()  # twice as fast as to_pylist
+    elif kind in (pa.date32(), pa.timestamp("us")):
+        items = column.to_numpy(zero_copy_only=False).tolist()
+        if int in map(type, items):  # numpy's way of showing a year that Python has no date for
+            items = column.to_pylist()
     elif pa.types.is_list(kind):
         bounds = column.offsets.to_numpy()
         items = cut(decode(column.flatten()), bounds - bounds[0])
@@ -276,6 +300,8 @@ def _decode_struct(column: pa.Array) -> list[Any]:
     role = marker(column.type)
     if role == PICKLE:
         return list(map(pickle.loads, decode(column.field(0))))
+    if role == INSTANCE:
+        return list(assemble(column.type[1].name, decode(column.field(1))))
     if role == HUGE:
         return list(map(int, decode(column.field(0)), repeat(16)))
     if role == WHICH:

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mapreduce.engine.columnar import columns
+from mapreduce.engine.columnar.classes import Parts, layout_of
 from mapreduce.engine.columnar.words import layout, stretches
 
 STRING, NUMBER, BYTES, TUPLE, NONE = b"\x01", b"\xf8", b"\xfa", b"\xfb", b"\xfc"
@@ -28,7 +29,7 @@ SIGN = 1 << 63
 # Any other number is its nearest float, then its small distance from that float.
 EXACT = 1 << 15
 _NUMBER_LAYOUT = np.dtype([("tag", "S1"), ("nearest", ">u8"), ("distance", ">u2")])
-_ALWAYS_VALID = columns.ATOMS - {float}
+_ALWAYS_VALID = columns.KEY_ATOMS - {float}
 
 
 class BadKeyError(TypeError):
@@ -36,14 +37,16 @@ class BadKeyError(TypeError):
 
 
 def checked(key: Any) -> Any:
-    """The key itself, if it may be one."""
-    kind = type(key)
+    """The key, ready to encode, if it may be one."""
+    kind: type = type(key)
     if kind is tuple:
         for item in key:
             if type(item) not in _ALWAYS_VALID and (type(item) is not float or item != item):
                 checked(item)
-    elif kind not in columns.ATOMS or key != key:
-        _ordinal(key)  # raises, unless it is of a subclass such as a named tuple
+    elif kind not in columns.KEY_ATOMS or key != key:
+        if isinstance(key, tuple) and (shape := layout_of(kind)):  # a named tuple
+            return Parts((shape.name, checked(tuple(key))))
+        _ordinal(key)  # raises, unless it is of a subclass of a key's type
     return key
 
 
@@ -71,6 +74,8 @@ def ordinals(keys: pa.Array, closed: bool = False) -> pa.Array:
         return _huge_ordinals(keys.field(0).view(pa.binary()))
     if columns.marker(kind) == columns.TUPLE:
         return join(TUPLE, *(ordinals(field, closed=True) for field in keys.flatten()), END)
+    if columns.marker(kind) == columns.INSTANCE and columns.marker(kind[1].type) == columns.TUPLE:
+        return ordinals(keys.field(1), closed)
     if columns.marker(kind) == columns.WHICH and len(keys):
         return _interleaved([(r, ordinals(part, closed)) for r, part in columns.alternatives(keys)])
     if kind == pa.float64() and (usual := np.abs(values) < SIGN).any():
@@ -97,7 +102,7 @@ def _count_fields(kind: pa.DataType) -> int:
 
 def has_one_form(kind: pa.DataType) -> bool:
     """Whether equal keys of this type are also alike, as 0.0 and -0.0 are not."""
-    if columns.marker(kind) in (columns.TUPLE, columns.HUGE):
+    if columns.marker(kind) in (columns.TUPLE, columns.HUGE, columns.INSTANCE):
         return all(has_one_form(field.type) for field in kind)
     return kind in (pa.string(), pa.binary(), pa.int64(), pa.bool_(), pa.null())
 

@@ -108,7 +108,7 @@ class Collector:
     def _expect_more_like(self, key: Any, values: list[Any], pickled: bool) -> None:
         last = values[-1]
         self._is_first = False
-        self._key_type = type(key) if type(key) in ATOMS and type(key) is not float else None
+        self._key_type = type(key) if type(key) in ATOMS - {float} else None
         self._value_type = type(last) if type(last) in ATOMS else None
         constant = self._key_type and self._value_type and all(v is last for v in values[::64])
         self._constant = last if constant else _VARIES

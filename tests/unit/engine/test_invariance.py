@@ -4,6 +4,7 @@ import datetime
 import gzip
 import random
 from collections import Counter, namedtuple
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cmp_to_key
 from io import BytesIO
@@ -21,13 +22,23 @@ from tests.support.engine import emitting, run
 
 Point = namedtuple("Point", "x y")
 
+
+@dataclass(frozen=True)
+class Box:
+    content: object
+
+
 EDGES = [0, 1, 2**53, 2**63, 2**64, 2**200, 2**1030]
 INTEGERS = [sign * edge + step for edge in EDGES for sign in (1, -1) for step in (-1, 0, 1)]
 FLOATS = [sign * x for x in (0.0, 1.0, 1.5, 2.0**53, 2.0**63, 2.0**200, 1e999) for sign in (1, -1)]
 TEXTS = ["", "1", "a", "a\0", "a\0b", "a\1", "é", "İ", "\udce9", "\ud83d", "\uffff", "\U0001f600"]
 BYTES = [b"", b"a", b"a\0", b"\0", b"\xff", b"\0\xff"]
 KINDS = [INTEGERS, [-2, 0, 1, 9, 10], FLOATS, TEXTS, TEXTS[:8], BYTES, [None], [True, False]]
+KINDS += [[Point(1, "a"), Point(1.0, "a"), (1, "a"), Point(0, None), Point((1,), b"")]]
 OBJECTS = [float("nan"), Point(1, [2]), Decimal("1.10"), datetime.date(2020, 1, 2), {1}, 1j]
+MOMENT = datetime.datetime(2020, 1, 2, 3, 4, 5, 6)
+OBJECTS += [MOMENT, MOMENT.replace(tzinfo=datetime.UTC), MOMENT.replace(fold=1), MOMENT.min]
+OBJECTS += [Point(1, "b"), Point(None, 2.5), Box(1), Box("a"), Box([1]), Box(MOMENT.max.date())]
 FIELD_NAMES = ["a", "b", "(0)", "(pickle)", "", 1, None]
 
 quick = settings(derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
