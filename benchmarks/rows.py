@@ -55,6 +55,7 @@ GROUPS = {
         Row("straggler", "Word count, one task 20x slower", baseline="wordcount", at_most=1.5),
     ],
     "growth": [
+        Row("wordcount_one_core", "Word count on one core", baseline="wordcount"),
         Row("wordcount_tenfold", "Word count, 3.2 GB", baseline="wordcount", at_most=12),
         Row("index_tenfold", "Inverted index, 3.2 GB", baseline="index", at_most=12),
         Row("sort_tenfold", "Global sort, 5 GB", baseline="sort", at_most=12),

@@ -6,8 +6,10 @@ import random
 import subprocess
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import mapreduce
 from benchmarks import checks
@@ -20,9 +22,9 @@ GIBIBYTE = 1 << 30
 
 
 class Minidoop(System):
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Data, **settings: Any) -> None:
         super().__init__(data)
-        self.cluster = LocalCluster().start()
+        self.cluster = LocalCluster(**settings).start()
         os.environ.update(self.cluster.env)
         self.client, self.filesystem = self.cluster.client, self.cluster.filesystem
         self.webhdfs_url = self.cluster.url
@@ -79,6 +81,15 @@ class Minidoop(System):
         seconds = command(BIN / "mapreduce", "streaming", *words, cwd=JOBS, stderr=quiet)
         self.check_output(checks.wordcount, "text40.txt")
         return seconds
+
+    def wordcount_one_core(self) -> float:
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, [min(cores)])  # the daemons and their tasks inherit it
+        try:
+            with mock.patch.dict(os.environ), closing(Minidoop(self.data, slots=1)) as confined:
+                return confined.wordcount()
+        finally:
+            os.sched_setaffinity(0, cores)
 
     def _tenfold(self, job: str, name: str, check: checks.Check, warm_up: str) -> float:
         for other in self._stored - {name, warm_up}:  # for the disk's sake

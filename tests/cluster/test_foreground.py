@@ -20,6 +20,7 @@ from dfs.errors import AccessError, DfsError, InvalidError
 from dfs.net.credentials import Credentials
 from dfs.net.site import host_site
 from dfs.settings import Timing
+from tests.support.docs import run_page
 from tests.support.waiting import wait_until
 
 DFS = Path(sys.executable).parent / "dfs"
@@ -148,6 +149,11 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, keys, fields, complaint)
     file = write_file(tmp_path, "datanode", **{"namenode": "https://localhost:1", **fields})
     with pytest.raises(DfsError, match=complaint):
         host_site(file, "datanode")
+
+
+def test_the_deployment_page(tmp_path):
+    run_page("docs/deployment.md", tmp_path)
+    Credentials(tmp_path / "keys/node2.example.org").server_context("10.0.0.12")
 
 
 def test_adding_a_host_keeps_the_token_and_the_authority(keys):
