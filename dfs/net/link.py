@@ -12,10 +12,10 @@ from typing import Any, cast
 import msgspec
 import requests
 import urllib3
-from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
 from dfs.errors import AccessError, DfsError, InvalidError, UnavailableError
+from dfs.net.adapter import Adapter
 from dfs.replica import Readable
 from dfs.settings import Timing
 from dfs.wire import MAX_MESSAGE_BYTES, Call, Failure, Reply
@@ -65,7 +65,7 @@ class Link:
         request_id: str = "",
         wait_s: float = 0,
     ) -> Iterator[Readable]:
-        """The reply's body. One that is cut short or stalls raises `UnavailableError`."""
+        """The reply's body. One that is cut short, stalls or trickles raises `UnavailableError`."""
         pieces: Iterable[bytes] = [body] if isinstance(body, bytes) else body
         request = requests.PreparedRequest()
         request.method, request.url, request.body = method, url, cast(bytes, body)
@@ -95,9 +95,9 @@ class Link:
 
 
 @functools.cache
-def _adapter(pid: int) -> HTTPAdapter:
+def _adapter(pid: int) -> Adapter:
     """Keyed by pid, since a forked child must not share its parent's connections."""
-    return HTTPAdapter(pool_connections=64, pool_maxsize=32)
+    return Adapter()
 
 
 def _trusted(url: str) -> str | bool:
