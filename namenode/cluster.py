@@ -200,17 +200,21 @@ class Cluster:
                 manager.remember(registration, draining=bool(row[1]), awaited=bool(row[2]))
             for block, replication in references.live_blocks(db):
                 manager.blocks.add_block(block, replication)
+            for upload in references.open_uploads(db):  # where it was writing is not stored
+                manager.uploads[upload] = set(manager.nodes)
             manager.blocks.tombstones.update(
                 b for (b,) in db.execute("SELECT block FROM tombstones")
             )
 
     def _apply_commit(self, transaction: Transaction) -> None:
-        if transaction.published or transaction.tombstoned:
+        if transaction.published or transaction.tombstoned or transaction.ended_uploads:
             with self.locked() as manager:
                 for stored, replication in transaction.published:
                     manager.publish(stored, replication)
                 for block_id in transaction.tombstoned:
                     manager.blocks.drop_block(block_id)
+                for upload in transaction.ended_uploads:
+                    manager.end_upload(upload)
                 manager.settle(self.clock.now)
 
     def _record(self, event: Event) -> None:

@@ -36,6 +36,7 @@ class BlockManager:
         self.care = Care(settings, self.blocks, rng)
         self.liveness = Liveness(settings.timing)
         self.nodes: dict[str, Node] = {}
+        self.uploads: dict[str, set[str]] = {}  # each open one, and the nodes that it may write to
         self.events: list[Event] = []
         self.safe_mode = False
         self.read_only = False  # the metadata may be out of date, so no order is safe
@@ -147,7 +148,11 @@ class BlockManager:
                 f"A write needs {min(2, call.replication)} live DataNodes with room, and there "
                 f"are {len(nodes)}. Check `dfs cluster status`, then revive a node or free space."
             )
+        self.uploads.setdefault(call.upload, set()).update(node.id for node in nodes)
         return [node.address for node in nodes]
+
+    def end_upload(self, upload: str) -> None:
+        self.uploads.pop(upload, None)
 
     def decommission(self, node_id: str, *, cancel: bool) -> None:
         node = self.nodes.get(node_id)
@@ -236,6 +241,8 @@ class BlockManager:
     def _has_drained(self, node: Node) -> bool:
         if self.awaits_reports or self.read_only:
             return False
+        if any(node.id in offered for offered in self.uploads.values()):
+            return False  # a block cannot be copied away before it is published
         if node.dead:  # what it holds is unknown, so it may have the only copy of a missing block
             return not self.care.missing and not self.blocks.changed
         return not any(map(self.care.is_short, node.replicas))

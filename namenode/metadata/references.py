@@ -32,6 +32,7 @@ def drop_upload(transaction: Transaction, upload: str) -> None:
     transaction.db.execute("DELETE FROM staged_pages WHERE upload = ?", [upload])
     select = "SELECT id FROM blocks WHERE upload = ?"
     _release(transaction, select, "UPDATE blocks SET upload = NULL WHERE upload = ?", upload)
+    transaction.ended_uploads.append(upload)
 
 
 def live_blocks(db: sqlite3.Connection) -> Iterator[tuple[wire.Block, int]]:

@@ -13,3 +13,4 @@ class Transaction:
     now_ms: int = field(default_factory=lambda: time.time_ns() // 1_000_000)
     published: list[tuple[wire.StoredBlock, int]] = field(default_factory=list)  # with replication
     tombstoned: list[str] = field(default_factory=list)
+    ended_uploads: list[str] = field(default_factory=list)

@@ -32,7 +32,10 @@ namenode_option = click.option(
 @no_wait_option
 @click.argument("name")
 def decommission(name: str, cancel: bool, no_wait: bool) -> None:
-    """Copy a DataNode's replicas elsewhere, so that it can leave without loss."""
+    """Copy a DataNode's replicas elsewhere, so that it can leave without loss.
+
+    This also waits for the uploads and jobs that are already writing.
+    """
     client = Client()
     client.namenode.call(wire.Decommission(name, cancel))
     if cancel or no_wait:
@@ -110,7 +113,7 @@ def _wait(client: Client, is_done: Callable[[wire.ClusterStatus], bool]) -> None
         before, idle_s = counts, (idle_s + POLL_S if counts == before else 0)
         if idle_s > STALL_S:
             raise UnavailableError(
-                f"No replica has moved for {STALL_S} s. The NameNode keeps trying: see "
-                "`dfs cluster status`, and make room with `dfs cluster add`."
+                f"No replica has moved for {STALL_S} s. The NameNode keeps trying: let "
+                "uploads and jobs finish, or make room with `dfs cluster add`."
             )
         time.sleep(POLL_S)

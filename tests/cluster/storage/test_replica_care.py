@@ -121,3 +121,20 @@ def test_a_node_is_drained_and_balance_fills_it_again(breakable):
     assert sum("dn1" in nodes for nodes in placed) >= 3
     assert all("dn4" in nodes for nodes in placed)
     assert client.read("/file") == DATA
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_node_is_not_drained_before_the_uploads_that_it_holds_end(make_cluster, restart):
+    cluster = make_cluster(datanodes=2)
+    client = cluster.client
+    with client.upload() as upload:
+        upload.create("/file", replication=1).write(DATA)
+        holder = upload.finish()[0].blocks[0].receipts[0].node
+        if restart:
+            cluster.kill("namenode")
+            cluster.revive("namenode")
+        client.namenode.call(wire.Decommission(holder))
+        assert states(cluster)[holder] == "decommissioning"
+    wait_until(lambda: states(cluster)[holder] == "decommissioned")
+    cluster.kill(holder)
+    assert client.read("/file") == DATA

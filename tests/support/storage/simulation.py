@@ -104,7 +104,7 @@ class Simulation(World):
         wanted = self.rng.choice([1, 2, 2, 3, 3, 3, 4])
         block = wire.Block(self.new_id(), self.rng.choice([1000, 10**6, 10**6]), 0)
         try:
-            addresses = self.manager.place(wire.Allocate("", 1, block.size_bytes, wanted))
+            addresses = self.manager.place(wire.Allocate(block.id, 1, block.size_bytes, wanted))
         except StorageError:
             return self.reach("a write finds too few nodes")
         assert len(set(addresses)) == len(addresses), "a node was picked twice"
@@ -115,6 +115,7 @@ class Simulation(World):
         def finish():
             if not self.is_writable:
                 return self.until(2, finish)
+            self.manager.end_upload(block.id)
             if abandoned:
                 self.reach("an upload is abandoned")
                 return self.drop(block.id)
