@@ -21,6 +21,7 @@ from tests.support.storage.checks import (
     wait_until_tidy,
 )
 from tests.support.waiting import wait_until
+from tests.support.webhdfs import WebHdfs, failure
 
 TIMING = {"dead_silent_s": 3, "lease_s": 3, "safe_mode_s": 120}
 DATA = random.Random(0).randbytes(600_000)
@@ -142,6 +143,9 @@ def test_in_safe_mode_writers_wait_and_nothing_is_repaired(breakable):
             assert client.read("/file") == DATA
             with pytest.raises(UnavailableError, match="safe mode"):
                 client.namenode.call_once(wire.MakeDirectories(["/folder"]))
+            web = WebHdfs(client.namenode.url, delegation=breakable.token)
+            assert failure(web.ask("MKDIRS", "/folder")) == (403, "RetriableException")
+            assert web.json("GETFILESTATUS", "/file")["length"] == len(DATA)
             waiting = pool.submit(client.mkdir, "/folder")
             assert on_disk(breakable) == before
         finally:
