@@ -35,8 +35,12 @@ def add_routes(app: Flask, node: DataNode) -> None:
         store.require(call.block_ids)
         return str(store.replicas)
 
-    def check(call: wire.CheckReplicas) -> list[str]:
-        bad = [block.id for block in call.blocks if not store.verify(block.id, block)]
+    def check(call: wire.CheckReplicas) -> dict[str, wire.Defect]:
+        bad: dict[str, wire.Defect] = {}
+        for block in call.blocks:
+            if not store.verify(block.id, block):
+                held = store.ledger.get(block.id)
+                bad[block.id] = "corrupt" if held and held.corrupt else "unavailable"
         if bad:
             node.report_now()
         return bad

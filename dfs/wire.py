@@ -17,6 +17,7 @@ BlockSize = Annotated[int, Meta(ge=1, le=MAX_BLOCK_BYTES)]
 Permission = Annotated[int, Meta(ge=0, le=0o1777)]
 Label = Annotated[str, Meta(min_length=1, max_length=255)]
 NodeState = Literal["live", "suspect", "dead", "decommissioning", "decommissioned"]
+Defect = Literal["corrupt", "unavailable"]
 
 Reply = TypeVar("Reply")
 
@@ -139,6 +140,12 @@ class Rename(Call[None], frozen=True):
     target: str
     overwrite: bool = False
     parents: bool = False
+
+
+class RenameAll(Call[None], frozen=True):
+    """In order, and all or none."""
+
+    renames: list[Rename]
 
 
 class Delete(Call[None], frozen=True):
@@ -320,8 +327,8 @@ class GrantRead(Call[str], frozen=True):
     block_ids: list[Id]
 
 
-class CheckReplicas(Call[list[str]], frozen=True):
-    """Verify replicas now. Replies with the ids of those that are corrupt, absent or unreadable."""
+class CheckReplicas(Call[dict[str, Defect]], frozen=True):
+    """Verify replicas now. Replies with what is wrong with each bad one, by its block's id."""
 
     blocks: list[Block]
 

@@ -48,6 +48,9 @@ class Files:
     def rename(self, call: wire.Rename, request_id: str | None = None) -> None:
         self._cluster.change(lambda t: edits.rename(t, call), request_id)
 
+    def rename_all(self, call: wire.RenameAll, request_id: str | None = None) -> None:
+        self._cluster.change(lambda t: edits.rename_all(t, call), request_id)
+
     def set_attributes(self, call: wire.SetAttributes, request_id: str | None = None) -> None:
         self._cluster.change(lambda t: edits.set_attributes(t, call), request_id)
 

@@ -25,6 +25,7 @@ def add_routes(app: Flask, cluster: Cluster, files: Files) -> None:
 
     answer(app, wire.MakeDirectories, once(files.make_directories))
     answer(app, wire.Rename, once(files.rename))
+    answer(app, wire.RenameAll, once(files.rename_all))
     answer(app, wire.SetAttributes, once(files.set_attributes))
     answer(app, wire.Delete, once(files.delete))
     answer(app, wire.Restore, once(files.restore))

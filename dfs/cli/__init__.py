@@ -41,6 +41,15 @@ class DfsGroup(terminal.LazyGroup):
             args = [*(each.removeprefix("-") for each in args[1:]), "--help"]
         return super().parse_args(ctx, args)
 
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command = super().get_command(ctx, cmd_name)
+        if not command and not ctx.resilient_parsing:
+            from dfs.cli import cluster
+
+            if cmd_name in cluster.COMMANDS:
+                ctx.fail(f"No such command '{cmd_name}'. Did you mean `dfs cluster {cmd_name}`?")
+        return command
+
     def invoke(self, ctx: click.Context) -> Any:
         with failures.reporting(ctx):
             return super().invoke(ctx)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+import msgspec
+
 from dfs import paths
 from dfs.wire import MAX_MESSAGE_BYTES, PAGE_ENTRIES
 
@@ -26,6 +28,10 @@ def batches(
         total += item_size
     if batch:
         yield batch
+
+
+def json_bytes(item: object) -> int:
+    return len(msgspec.json.encode(item))
 
 
 def path_batches(many: Iterable[str]) -> Iterator[list[str]]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from dfs import paths, wire
-from dfs.client.batches import batches, path_batches
+from dfs.client.batches import batches, json_bytes, path_batches
 from dfs.client.datanodes import DataNodes, OwnNode
 from dfs.client.reading import FileReader, prefetch
 from dfs.client.writing import FileWriter, Mode, Upload
@@ -108,6 +108,11 @@ class Client:
     ) -> None:
         source, target = paths.normalize(source), paths.normalize(target)
         self.namenode.call(wire.Rename(source, target, overwrite, parents))
+
+    def rename_all(self, renames: Iterable[wire.Rename]) -> None:
+        """Those that fit in one message, up to a page of them, happen together or not at all."""
+        for batch in batches(renames, json_bytes):
+            self.namenode.call(wire.RenameAll(batch))
 
     def delete(
         self, *many: str, recursive: bool = False, trash: bool = True, missing_ok: bool = False

@@ -66,8 +66,8 @@ class DataNodes:
             for span in spans:
                 yield from replica.read_stream(reply, span)
 
-    def check(self, node: wire.Address, blocks: list[wire.Block]) -> list[str]:
-        """The ids of the bad replicas. The node tells the NameNode about them."""
+    def check(self, node: wire.Address, blocks: list[wire.Block]) -> dict[str, wire.Defect]:
+        """The bad replicas, by block id. The node tells the NameNode about them."""
         return self.namenode.link.call(node.url, wire.CheckReplicas(blocks), wait_s=60)
 
     def _owns(self, node: wire.Address) -> bool:

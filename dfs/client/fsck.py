@@ -13,6 +13,8 @@ from dfs.errors import DfsError, NotFoundError
 
 CHECK_BYTES = 256 << 20  # for one request
 
+Defects = dict[str, dict[str, wire.Defect]]  # by block, then by DataNode
+
 
 class BlockHealth(Struct):
     id: str
@@ -35,12 +37,14 @@ def check_files(client: Client, path: str, *, verify: bool = True) -> Iterator[F
     for batch in batches(listed):
         files = _locate_survivors(client, batch)
         blocks = [located for file in files for located in file.blocks]
-        failed = _verify(client, blocks) if verify else set()
-        corrupt = {}
+        defects: Defects = defaultdict(dict)
         for ids in batches(located.block.id for located in blocks):
-            corrupt.update(client.namenode.call(wire.FindCorrupt(ids)))
+            for block_id, nodes in client.namenode.call(wire.FindCorrupt(ids)).items():
+                defects[block_id] = dict.fromkeys(nodes, "corrupt")
+        if verify:
+            _verify(client, blocks, defects)
         for file in files:
-            yield FileHealth(file.status, list(_judge(file, failed, corrupt)))
+            yield FileHealth(file.status, list(_judge(file, defects)))
 
 
 def _locate_survivors(client: Client, batch: list[str]) -> list[wire.LocatedFile]:
@@ -52,34 +56,31 @@ def _locate_survivors(client: Client, batch: list[str]) -> list[wire.LocatedFile
             batch = [each.path for each in client.stat_many(batch) if each]
 
 
-def _verify(client: Client, blocks: list[wire.LocatedBlock]) -> set[tuple[str, str]]:
-    """The (block, node) pairs that cannot be read."""
+def _verify(client: Client, blocks: list[wire.LocatedBlock], defects: Defects) -> None:
+    """Add what the DataNodes find. The NameNode cannot tell, as it may have repaired it by then."""
     by_node = defaultdict(list)
     for located in blocks:
         for node in located.datanodes:
             by_node[node].append(located.block)
-    failed: set[tuple[str, str]] = set()
     for node, held in by_node.items():
         try:
             for batch in batches(held, lambda block: block.size_bytes, CHECK_BYTES):
-                failed.update((bad, node.id) for bad in client.datanodes.check(node, batch))
+                for block_id, defect in client.datanodes.check(node, batch).items():
+                    defects[block_id][node.id] = defect
         except DfsError:
-            failed.update((block.id, node.id) for block in held)
-    return failed
+            for block in held:
+                defects[block.id].setdefault(node.id, "unavailable")
 
 
-def _judge(
-    file: wire.LocatedFile, failed: set[tuple[str, str]], corrupt: dict[str, list[str]]
-) -> Iterator[BlockHealth]:
+def _judge(file: wire.LocatedFile, defects: Defects) -> Iterator[BlockHealth]:
     offset = 0
     for located in file.blocks:
-        block = located.block
-        good = sorted(node.id for node in located.datanodes if (block.id, node.id) not in failed)
-        health = BlockHealth(
-            block.id, offset, block.size_bytes, "healthy", good, corrupt.get(block.id, [])
-        )
+        block, bad = located.block, defects.get(located.block.id, {})
+        good = sorted(node.id for node in located.datanodes if node.id not in bad)
+        corrupt_on = sorted(node for node, defect in bad.items() if defect == "corrupt")
+        health = BlockHealth(block.id, offset, block.size_bytes, "healthy", good, corrupt_on)
         if not good:
-            health.state = "corrupt" if health.corrupt_on else "missing"
+            health.state = "corrupt" if corrupt_on else "missing"
         elif len(good) < file.status.replication:
             health.state = "under_replicated"
         yield health

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import msgspec
 
 from dfs import paths, wire
-from dfs.client.batches import batches
+from dfs.client.batches import batches, json_bytes
 from dfs.client.sending import PendingBlock, Sender
 from dfs.errors import DfsError, ExistsError, InvalidError, IsDirectoryError, StorageError
 from dfs.net.namenode import NameNodeLink, new_id
 from dfs.replica import CHUNK_BYTES
+from dfs.settings import parse_size
 
 if TYPE_CHECKING:
     from dfs.client.client import Client
@@ -129,7 +130,7 @@ class Upload:
         mode: Mode = "create",
         *,
         replication: int | None = None,
-        block_size_bytes: int | None = None,
+        block_size_bytes: int | str | None = None,
         owner: str | None = None,
         permission: int = 0o644,
     ) -> FileWriter:
@@ -142,6 +143,8 @@ class Upload:
             replication = self._client.defaults().replication
         if block_size_bytes is None:
             block_size_bytes = self._client.defaults().block_size_bytes
+        elif isinstance(block_size_bytes, str):
+            block_size_bytes = parse_size(block_size_bytes)
         if not 1 <= replication <= wire.MAX_REPLICATION:
             raise InvalidError(f"{path}: replication must be from 1 to {wire.MAX_REPLICATION}.")
         if not 1 <= block_size_bytes <= wire.MAX_BLOCK_BYTES:
@@ -207,13 +210,10 @@ def _keep_lease(namenode: NameNodeLink, upload: str, ended: threading.Event) -> 
 
 
 def _paginate(upload: str, files: list[wire.NewFile]) -> list[wire.Stage]:
-    def size(item: object) -> int:
-        return len(msgspec.json.encode(item))
-
     def parts() -> Iterator[wire.NewFile]:
         for file in files:
-            for number, blocks in enumerate(list(batches(file.blocks, size)) or [[]]):
+            for number, blocks in enumerate(list(batches(file.blocks, json_bytes)) or [[]]):
                 yield msgspec.structs.replace(file, blocks=blocks, continues=number > 0)
 
-    pages = list(batches(parts(), size)) or [[]]
+    pages = list(batches(parts(), json_bytes)) or [[]]
     return [wire.Stage(upload, number, page) for number, page in enumerate(pages)]

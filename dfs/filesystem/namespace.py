@@ -176,7 +176,7 @@ class Namespace(AbstractFileSystem):  # type: ignore[misc]
         maxdepth: int | None = None,
         **kwargs: Any,
     ) -> None:
-        """Each file or folder moves in one step. A file replaces a file."""
+        """Up to 1,000 files or folders move in one step. A file replaces a file."""
         if maxdepth is not None:
             raise ValueError("A folder moves whole, so `mv` takes no maxdepth.")
         if path1 == path2:
@@ -184,8 +184,7 @@ class Namespace(AbstractFileSystem):  # type: ignore[misc]
         moves = selection.plan_moves(self, self._store, path1, path2)
         if len({target for _, target in moves}) < len(moves):
             raise ExistsError(f"{path2}: two of the sources would get the same name.")
-        for source, target in moves:
-            self.client.rename(source, target, overwrite=True, parents=True)
+        self.client.rename_all(wire.Rename(*move, overwrite=True, parents=True) for move in moves)
 
 
 def describe(status: wire.FileStatus) -> Info:

@@ -74,6 +74,11 @@ def rename(transaction: Transaction, call: wire.Rename) -> None:
     attach(transaction, source.id, new_names, parents=call.parents)
 
 
+def rename_all(transaction: Transaction, call: wire.RenameAll) -> None:
+    for each in call.renames:
+        rename(transaction, each)
+
+
 def attach(transaction: Transaction, inode: int, names: list[str], *, parents: bool) -> None:
     """Put an inode at a path that is free."""
     folder = folder_for(transaction, names, create=parents)

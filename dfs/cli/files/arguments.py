@@ -35,6 +35,9 @@ def locate(text: str) -> tuple[Client, str]:
     """The cluster and the path that an argument names."""
     if not text:  # a script's unset variable must not mean the root
         raise InvalidError("A path cannot be empty. The root is `/`.")
+    if text.startswith("hdfs://"):
+        path = "/" + text.removeprefix("hdfs://").partition("/")[2]
+        raise InvalidError(f"{text}: hdfs:// is not served. Give a plain path, such as {path}.")
     if (url := URL.match(text)) and url[1] != "dfs":
         raise InvalidError(f"{text}: this must be a path in the DFS. Copy it in with `dfs put`.")
     cluster, path = split_url(text)
@@ -95,3 +98,14 @@ def path_argument(name: str, **options: Any) -> Callable[[F], F]:
 def paths_argument(*, required: bool = True) -> Callable[[F], F]:
     metavar = "PATH..." if required else "[PATH]..."
     return path_argument("texts", nargs=-1, required=required, metavar=metavar)
+
+
+def require_sources(ctx: click.Context, _: click.Parameter, sources: object) -> object:
+    """click takes a lone argument for DST, and would say that SRC is missing."""
+    if not sources:
+        raise click.UsageError("Give both SRC and DST.", ctx)
+    return sources
+
+
+def sources_argument(command: F) -> F:
+    return path_argument("sources", nargs=-1, metavar="SRC...", callback=require_sources)(command)

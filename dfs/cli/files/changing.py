@@ -5,14 +5,15 @@ import time
 
 import click
 
-from dfs import paths
+from dfs import paths, wire
 from dfs.cli.failures import carrying_on
 from dfs.cli.files.arguments import (
-    each_match,
+    each_argument,
     locate,
     matches,
     path_argument,
     paths_argument,
+    sources_argument,
 )
 from dfs.errors import InvalidError, NotDirectoryError, NotFoundError
 
@@ -30,25 +31,34 @@ def mkdir(texts: tuple[str, ...], parents: bool) -> None:
 
 @click.command()
 @click.option("-f", "--force", is_flag=True, help="Replace a file that exists.")
-@path_argument("sources", nargs=-1, required=True, metavar="SRC...")
+@sources_argument
 @path_argument("target", metavar="DST")
 def mv(sources: tuple[str, ...], target: str, force: bool) -> None:
-    """Rename a file or folder, or move some into a folder. Each moves in one step."""
+    """Rename a file or folder, or move some into a folder.
+
+    Each SRC moves in one step, also a glob of up to 1,000 paths.
+    """
     client, path = locate(target)
-    found, existing = list(each_match(sources)), client.stat_many([path])[0]
+    groups, existing = list(each_argument(sources)), client.stat_many([path])[0]
     is_folder = bool(existing and existing.is_directory)
-    if not is_folder and (len(found) > 1 or target.endswith("/")):
+    is_many = sum(len(found) for _, found in groups) > 1
+    if not is_folder and (is_many or target.endswith("/")):
         if existing:
             raise NotDirectoryError(f"{path}: Not a directory")
         raise NotFoundError(f"{path}: No such file or directory")
-    moved: set[str] = set()
-    for owner, status in found:
+    taken: set[str] = set()  # even -f must not replace what this command has just moved
+    for owner, found in groups:
         with carrying_on():
             if owner.namenode.url != client.namenode.url:
-                raise InvalidError(f"{status.path} is on another cluster. Use `dfs cp`.")
-            new = paths.child(path, posixpath.basename(status.path)) if is_folder else path
-            client.rename(status.path, new, overwrite=force and new not in moved)
-            moved.add(new)
+                raise InvalidError(f"{found[0].path} is on another cluster. Use `dfs cp`.")
+            renames = []
+            for status in found:
+                if len(found) > 1 and status.path == path:  # as in `mv '/a/*' /a/old`
+                    continue
+                new = paths.child(path, posixpath.basename(status.path)) if is_folder else path
+                renames.append(wire.Rename(status.path, new, force and new not in taken))
+                taken.add(new)
+            client.rename_all(renames)
 
 
 @click.command()

@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from dfs.cli.files import ends
-from dfs.cli.files.arguments import F, expand, locate, path_argument
+from dfs.cli.files.arguments import (
+    F,
+    expand,
+    locate,
+    path_argument,
+    require_sources,
+    sources_argument,
+)
 from dfs.cli.files.ends import End, in_dfs, on_disk
 from dfs.cli.files.progress import Meter
 from dfs.errors import ExistsError, IsDirectoryError
@@ -17,7 +24,7 @@ from dfs.wire import MAX_REPLICATION
 
 force_option = click.option("-f", "--force", is_flag=True, help="Replace files that exist.")
 local_sources = click.argument(
-    "sources", nargs=-1, required=True, metavar="SRC...", type=click.Path(readable=False)
+    "sources", nargs=-1, metavar="SRC...", callback=require_sources, type=click.Path(readable=False)
 )
 
 
@@ -62,7 +69,7 @@ def get(texts: tuple[str, ...], force: bool) -> None:
 
 @click.command()
 @_write_options
-@path_argument("sources", nargs=-1, required=True, metavar="SRC...")
+@sources_argument
 @path_argument("target", metavar="DST")
 def cp(sources: tuple[str, ...], target: str, force: bool, **layout: Any) -> None:
     """Copy files or folders within the DFS."""
@@ -86,7 +93,7 @@ def append(sources: tuple[str, ...], target: str) -> None:
 @force_option
 @click.option("-nl", "--newline", is_flag=True, help="Add a newline after each file.")
 @click.option("-skip-empty-file", "--skip-empty", is_flag=True, help="But not after an empty one.")
-@path_argument("sources", nargs=-1, required=True, metavar="SRC...")
+@sources_argument
 @click.argument("target", metavar="DST", type=click.Path(readable=False))
 def getmerge(
     sources: tuple[str, ...], target: str, force: bool, newline: bool, skip_empty: bool

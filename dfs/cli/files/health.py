@@ -53,7 +53,8 @@ def blocks(path: str, as_json: bool) -> None:
 @paths_argument(required=False)
 def fsck(texts: tuple[str, ...], quick: bool, verbose: bool, as_json: bool) -> int:
     """Verify every replica. Exit with 0 only if every block can be read."""
-    totals = dict.fromkeys(["files", "size", "blocks", "under_replicated", *UNREADABLE], 0)
+    counted = ["files", "size", "blocks", "corrupt_replicas", "under_replicated", *UNREADABLE]
+    totals = dict.fromkeys(counted, 0)
     problems, found = [], list(each_match(texts or ["/"]))
     if not found:
         return 1
@@ -64,6 +65,7 @@ def fsck(texts: tuple[str, ...], quick: bool, verbose: bool, as_json: bool) -> i
             totals["blocks"] += len(file.blocks)
             troubled = [each for each in file.blocks if each.state != "healthy" or each.corrupt_on]
             for block in troubled:
+                totals["corrupt_replicas"] += len(block.corrupt_on)
                 if block.state != "healthy":
                     totals[block.state] += 1
             for block in [] if as_json else file.blocks if verbose else troubled:
@@ -79,6 +81,7 @@ def fsck(texts: tuple[str, ...], quick: bool, verbose: bool, as_json: bool) -> i
                 ("Files:", totals["files"]),
                 ("Size:", terminal.human_size(totals["size"])),
                 ("Blocks:", totals["blocks"]),
+                ("Corrupt replicas:", totals["corrupt_replicas"]),
                 ("Under-replicated blocks:", totals["under_replicated"]),
                 ("Corrupt blocks:", totals["corrupt"]),
                 ("Missing blocks:", totals["missing"]),

@@ -19,6 +19,15 @@ def test_mv(dfs, client, tree):
     assert read_files(client, tree) == {"moved/a.txt": b"b\n", "moved/c.txt": b"c"}
 
 
+def test_a_glob_moves_whole_or_not_at_all(dfs, client, tree):
+    client.write(f"{tree}/d/b.log", b"in the way")
+    before = read_files(client, tree)
+    assert "d/b.log': File exists" in dfs("mv", f"{tree}/*.*", f"{tree}/d", status=1).err
+    assert read_files(client, tree) == before
+    dfs("mv", "-f", f"{tree}/*", f"{tree}/d")
+    assert sorted(read_files(client, tree)) == ["d/a.txt", "d/b.log", "d/c.txt"]
+
+
 def test_a_forced_mv_does_not_replace_what_it_just_moved(dfs, client, tree):
     client.write(f"{tree}/c.txt", b"top")
     dfs("mv", "-f", f"{tree}/**/c.txt", f"{tree}/d/e", status=1)

@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import time
 
 import psutil
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from dfs import Client
 from dfs.cluster.launcher import Launcher
 from dfs.home import Home
+from mapreduce import Job
 from tests.support.waiting import wait_until
 
 
@@ -71,6 +73,14 @@ def test_without_a_cluster_commands_say_how_to_start_one(dfs, home):
         assert "Run `dfs cluster start`" in line
 
 
+def test_a_newcomers_slip_is_answered_with_the_right_form(dfs, home):
+    assert "`dfs cluster start`" in dfs("start", status=255).err
+    for command in ("put", "cp", "mv", "append", "getmerge"):
+        assert "Give both SRC and DST" in dfs(command, "a.txt", status=255).err
+    assert "such as /a/b" in dfs("ls", "hdfs://host:9000/a/b", status=1).err
+    assert "...\n" not in dfs("--help").out.partition("Commands:")[2]
+
+
 def test_a_start_that_cannot_work_starts_nothing(dfs, home, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -99,7 +109,10 @@ def test_faults(dfs, make_cluster, monkeypatch):
     dfs("put", "-", "/f", stdin=b"data")
 
     dfs("cluster", "corrupt", "/f", "--datanode", "dn1")
-    assert dfs("fsck", "--json").json["problems"][0]["path"] == "/f"
+    report = dfs("fsck", "--json").json
+    [problem] = report["problems"]
+    assert (problem["path"], problem["blocks"][0]["corrupt_on"]) == ("/f", ["dn1"])
+    assert (report["healthy"], report["corrupt_replicas"]) == (True, 1)
     wait_until(lambda: not dfs("fsck", "--json").json["problems"], "the repair")
     assert dfs("fsck", "/f").lines[-1] == "The filesystem under path '/f' is HEALTHY"
 
@@ -110,7 +123,6 @@ def test_faults(dfs, make_cluster, monkeypatch):
     assert psutil.Process(cluster.pid("dn1")).status() == psutil.STATUS_STOPPED
     assert "(paused)" in dfs("cluster", "status").out
     dfs("cluster", "resume", "dn1")
-    assert "20 times slower" in dfs("cluster", "slow", "dn1").out
     assert "no tasks" in dfs("cluster", "slow", "namenode", status=1).err
     assert "dn1, dn2" in dfs("cluster", "kill", "dn3", status=1).err
 
@@ -119,13 +131,33 @@ def test_faults(dfs, make_cluster, monkeypatch):
     assert "/f: bytes 0 to 4 are under-replicated" in dfs("fsck").out
     dfs("cluster", "corrupt", "/f")
     report = dfs("fsck", "--json", status=1).json
-    assert (report["healthy"], report["corrupt"] + report["missing"]) == (False, 1)
+    assert (report["healthy"], report["corrupt"]) == (False, 1)
     assert "dfs fsck /f" in dfs("cat", "/f", status=1).err
     dfs("cluster", "revive", "dn2")
     dfs("cluster", "kill", "namenode")
     assert dfs("cluster", "status", "--json", status=1).json["namenode"]["state"] == "stopped"
     dfs("cluster", "revive", "namenode")
     assert dfs("cat", "/f").data == b"data"
+
+
+def test_a_slowed_node_keeps_stopping_its_tasks(dfs, make_cluster, tmp_path):
+    make_cluster(datanodes=1)
+    dfs("put", "-", "/f", stdin=b"line")
+    pid_file, gate = tmp_path / "pid", tmp_path / "gate"
+
+    def mapper(offset, line):
+        pid_file.write_text(str(os.getpid()))
+        while not gate.exists():
+            time.sleep(0.01)
+
+    job = Job(mapper).submit("/f", "/out")
+    wait_until(lambda: pid_file.exists() and pid_file.read_text())
+    task = psutil.Process(int(pid_file.read_text()))
+    assert "20 times slower" in dfs("cluster", "slow", "dn1").out
+    wait_until(lambda: task.status() == psutil.STATUS_STOPPED)
+    assert "full speed" in dfs("cluster", "slow", "dn1", "--factor", 1).out
+    gate.touch()
+    job.wait()
 
 
 def test_commands_aimed_elsewhere_leave_the_local_cluster_alone(dfs, cluster, home, monkeypatch):

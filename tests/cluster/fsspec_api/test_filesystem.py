@@ -149,6 +149,19 @@ def test_mv_renames_and_copies_nothing(fs, client, folder, path):
     assert read_files(client, folder) == {"g": b"h", "c/g": b"other"}
 
 
+def test_a_mv_that_is_refused_moves_nothing(fs, folder):
+    fs.pipe({f"{folder}/a": b"", f"{folder}/b": b"", f"{folder}/to/b/inner": b""})
+    before = fs.find(folder)
+    with pytest.raises(IsADirectoryError):
+        fs.mv(f"{folder}/?", f"{folder}/to")
+    assert fs.find(folder) == before
+
+
+def test_a_block_size_may_have_a_suffix(fs, path):
+    fs.pipe(path, b"data", block_size_bytes="1K")
+    assert fs.info(path)["block_size"] == 1024
+
+
 def test_odd_names_are_never_read_as_globs(fs, client, folder, tmp_path):
     contents = {name: name.encode() for name in ODD_NAMES}
     fs.put(str(write_tree(tmp_path / "in", contents)), f"{folder}/d", recursive=True)

@@ -41,7 +41,7 @@ def fill_a_datanode(cluster):
     file = next(client.locate(["/before"]))
     wait_until(lambda: "dn1" in holders(cluster, "/before")[0])
     address = next(n for n in next(client.locate(["/before"])).blocks[0].datanodes if n.id == "dn1")
-    assert client.datanodes.check(address, [file.blocks[0].block]) == []
+    assert client.datanodes.check(address, [file.blocks[0].block]) == {}
     client.delete("/before", trash=False)
     wait_until(lambda: ("dn1", "replicas", file.blocks[0].block.id) not in on_disk(cluster))
     (folder / "ballast").unlink()
