@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -249,9 +248,8 @@ class Cluster:
 
     def _answers(self, registration: Register) -> bool | None:
         """Whether that process is still behind its port. None when there is no telling."""
-        timing = msgspec.structs.replace(self.link.timing, idle_read_s=self.link.timing.connect_s)
         try:
-            reply = replace(self.link, timing=timing).send("GET", f"{registration.url}/health")
+            reply = self.link.hasty().send("GET", f"{registration.url}/health")
             return (
                 msgspec.json.decode(reply, type=wire.Health).incarnation == registration.incarnation
             )

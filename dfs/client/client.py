@@ -137,13 +137,6 @@ class Client:
     def reader(self, file: wire.LocatedFile) -> FileReader:
         return FileReader(self.datanodes, file.status.path, file.blocks)
 
-    def open_blocks(self, path: str, blocks: list[wire.Block]) -> FileReader:
-        """A file as it stood when its blocks were listed. `path` only names it in errors."""
-        located = [
-            each for batch in batches(blocks) for each in self.namenode.call(wire.Locate(batch))
-        ]
-        return FileReader(self.datanodes, path, located)
-
     def read(self, path: str) -> bytes:
         with self.open(path) as reader:
             return reader.read()

@@ -32,6 +32,11 @@ class Link:
     token: str = field(repr=False)
     timing: Timing = field(default_factory=Timing)
 
+    def hasty(self) -> "Link":
+        """For probes: it waits no longer for a reply than for a connection."""
+        timing = msgspec.structs.replace(self.timing, idle_read_s=self.timing.connect_s)
+        return Link(self.token, timing)
+
     def call(
         self, url: str, call: Call[Reply], *, request_id: str = "", wait_s: float = 0
     ) -> Reply:

@@ -2,10 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
 from urllib.parse import urlencode
-
-import msgspec
 
 from dfs import wire
 from dfs.errors import BlockMissingError, DfsError, UnavailableError
@@ -20,9 +17,7 @@ from namenode.webhdfs.lookups import locate_range
 class Redirects:
     def __init__(self, cluster: Cluster, files: Files) -> None:
         self._cluster, self._files = cluster, files
-        timing = cluster.link.timing
-        hasty = msgspec.structs.replace(timing, idle_read_s=timing.connect_s)
-        self._probe = replace(cluster.link, timing=hasty)
+        self._probe = cluster.link.hasty()
 
     def open(self, query: Query) -> str:
         url = self._read(query, Ticket("OPEN"))

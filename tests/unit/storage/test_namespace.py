@@ -9,7 +9,8 @@ from types import NoneType
 import pytest
 
 from dfs import wire
-from dfs.errors import ExistsError, InvalidError, NotFoundError
+from dfs.client.reading import FileReader
+from dfs.errors import BlockMissingError, ExistsError, InvalidError, NotFoundError
 from namenode import housekeeping
 from namenode.metadata import edits, references, trash, tree
 from namenode.metadata.database import Database
@@ -77,13 +78,32 @@ def test_an_append_fails_if_its_file_has_moved(rig):
     assert [each.path for each in rig.client.listdir("/")] == ["/moved"]
 
 
+def test_of_two_writers_to_one_path_the_first_to_close_wins(rig):
+    with pytest.raises(ExistsError), rig.client.create("/file", block_size_bytes=2) as loser:
+        loser.write(b"begun first")
+        rig.client.write("/file", b"closed first")
+    assert rig.client.read("/file") == b"closed first"
+
+
+def test_a_file_replaced_during_a_read_gives_the_old_bytes_or_an_error(rig):
+    rig.client.write("/file", b"aabbcc", block_size_bytes=2)
+    pieces = rig.client.open("/file").pieces()
+    assert next(pieces) == b"aa"
+    rig.client.write("/file", b"xxyyzz", "overwrite", block_size_bytes=2)
+    assert next(pieces) == b"bb"
+    rig.settle()  # the old blocks are reclaimed
+    with pytest.raises(BlockMissingError, match="bytes 4 to 6"):
+        next(pieces)
+
+
 def test_a_pin_keeps_a_deleted_files_blocks(rig):
     rig.client.write("/file", b"data")
     blocks = [each.block for each in next(rig.client.locate(["/file"])).blocks]
     rig.cluster.change(lambda transaction: references.pin(transaction, "job", blocks))
     rig.client.delete("/file", trash=False)
     rig.settle()
-    assert rig.client.open_blocks("/file", blocks).read() == b"data"
+    located = rig.client.namenode.call(wire.Locate(blocks))
+    assert FileReader(rig.client.datanodes, "/file", located).read() == b"data"
     rig.cluster.change(lambda transaction: references.unpin(transaction, "job"))
     rig.settle()
     assert stored(rig) == []

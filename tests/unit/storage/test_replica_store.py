@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from dfs import replica, wire
+from dfs.client.fsck import check_files
 from dfs.errors import ChecksumError
 
 
@@ -35,6 +36,14 @@ def test_a_bad_sector_is_reported_and_the_replica_replaced(rig, block, monkeypat
     rig.settle()
     news = [(each.kind, each.node) for each in rig.cluster.notices(0) if each.block_id]
     assert news == [("corrupt", "dn1"), ("repaired", "dn1")]
+
+
+def test_fsck_names_a_corrupt_replica_that_is_repaired_before_it_ends(rig, block, monkeypatch):
+    rig.disks["dn1"].rot(rig.replica("dn1", block.id))
+    monkeypatch.setattr(rig.nodes["dn1"], "report_now", rig.settle)
+    [file] = check_files(rig.client, "/file")
+    assert file.blocks[0].corrupt_on == ["dn1"]
+    assert rig.cluster.status().corrupt_replicas == 0
 
 
 def test_a_last_replica_returns_when_its_disk_recovers(rig, monkeypatch):
