@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -71,14 +72,15 @@ class Bundle(Struct, frozen=True):
     sources: dict[str, str]  # of pickled functions, for tracebacks
 
 
-def pack(program: Program, job_file: JobFile | None) -> bytes:
+def pack(program: Program, job_file: JobFile | None, declared_params: Set[str]) -> bytes:
     files = _read_side_files(program.options.side_files)
     shipment = Shipment(os.path.dirname(job_file.path) if job_file else None)
     if job_file:
-        shipment.add_imports(job_file.source)
+        shipment.add_source(job_file.source)
         program = replace(program, steps=())
     pickled_file = shipment.dumps(job_file) if job_file else None
     pickled = shipment.dumps((program, shipment.classes))  # the first half fills the second
+    _check_params(program.options.params, declared_params | shipment.strings)
     bundle = msgspec.msgpack.encode(
         Bundle(PYTHON, pickled_file, pickled, shipment.modules | files, shipment.sources)
     )
@@ -98,6 +100,18 @@ def _inside(name: str) -> PurePosixPath:
     if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
         raise InvalidError(f"A side file cannot be named {name!r}. Use a plain relative name.")
     return path
+
+
+def _check_params(given: Mapping[str, Any], known: Set[str]) -> None:
+    """With a misspelt parameter, the job would give the default's answer."""
+    for name in given:
+        if name not in known:
+            guesses = get_close_matches(name, known, 1)
+            hint = f"Did you mean {guesses[0]!r}? If not," if guesses else "Leave it out, or"
+            raise InvalidError(
+                f"The job's code names no parameter {name!r}. "
+                f"{hint} give it a default in the job's `params`."
+            )
 
 
 def _read_side_files(paths: Mapping[str, str]) -> dict[str, bytes]:

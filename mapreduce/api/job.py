@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from copy import copy
 from dataclasses import fields, replace
 from functools import partial
@@ -21,6 +22,7 @@ from mapreduce.runners.handle import JobHandle
 Inputs = PathLike | Input | Sequence[PathLike | Input]
 
 STEP_NAMES = [option.name for option in fields(Step)]
+LOADING_FILE = ContextVar("loading_file", default=False)
 
 
 class Job:
@@ -44,6 +46,7 @@ class Job:
             raise InvalidError("Give a job `steps`, or the parts of one step, but not both.")
         self.steps = _checked([first] if steps is None else steps)
         self.options = Options().updated({k: v for k, v in keywords.items() if k in OPTION_NAMES})
+        self._declared_params = frozenset(self.options.params)
         self.file: JobFile | None = None  # where the steps came from, while they are unchanged
 
     def then(
@@ -59,6 +62,8 @@ class Job:
         elif reducer or keywords:
             raise InvalidError("Give `then` a step, or the parts of one, but not both.")
         longer = copy(self)
+        if self.file:  # its top level, which may have read them, does not travel with a chain
+            longer._declared_params |= frozenset(self.file.params)
         longer.steps, longer.file = _checked([*self.steps, mapper]), None
         return longer
 
@@ -72,19 +77,22 @@ class Job:
         self, inputs: Inputs, output: PathLike, runner: str | Runner = "cluster", **options: Any
     ) -> JobHandle:
         """Start the job and return at once."""
+        if LOADING_FILE.get():
+            raise InvalidError(
+                "A job file cannot run a job as it loads, since each task loads it too. "
+                'Put this call under `if __name__ == "__main__":`.'
+            )
         runner = get_runner(runner)
-        job = self._given(options.get("params"))
-        program = job.program(inputs, **options)
-        job_id = runner.submit(self._spec(program, output, runner.url), pack(program, job.file))
+        program, bundle = self._packed(inputs, options)
+        job_id = runner.submit(self._spec(program, output, runner.url), bundle)
         return JobHandle(runner, job_id, partial(_read_parts, program.options.writer()))
 
     def compile(
         self, inputs: Inputs, output: PathLike, url: Callable[[str], str], **options: Any
     ) -> tuple[protocol.JobSpec, bytes]:
         """The spec for a scheduler and the bundle for its tasks. `url` resolves paths."""
-        job = self._given(options.get("params"))
-        program = job.program(inputs, **options)
-        return self._spec(program, output, url), pack(program, job.file)
+        program, bundle = self._packed(inputs, options)
+        return self._spec(program, output, url), bundle
 
     def program(self, inputs: Inputs, reducers: int | None = None, **options: Any) -> Program:
         """The job as it would run on these inputs."""
@@ -99,6 +107,11 @@ class Job:
         ):
             raise InvalidError("An input has its own mapper only if the job starts per record.")
         return Program(job.steps, sources, job.options.updated(options), reducers)
+
+    def _packed(self, inputs: Inputs, options: dict[str, Any]) -> tuple[Program, bytes]:
+        job = self._given(options.get("params"))
+        program = job.program(inputs, **options)
+        return program, pack(program, job.file, job._declared_params)
 
     def _given(self, params: object) -> "Job":
         """The top level of a job file may read parameters, so it runs again for new ones."""

@@ -1,20 +1,21 @@
 """Make a `Job` from a job file. It is loaded by path, so its name can shadow no package."""
 
+import ast
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from difflib import get_close_matches
 from importlib.util import decode_source
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from dfs.errors import InvalidError, NotFoundError
 from mapreduce import examples
 from mapreduce.api.bundle import JobFile
-from mapreduce.api.job import STEP_NAMES, Job
+from mapreduce.api.job import LOADING_FILE, STEP_NAMES, Job
 from mapreduce.api.options import PathLike
 from mapreduce.api.shipping import JOB_MODULE
 from mapreduce.api.task_context import context
@@ -27,7 +28,14 @@ FILE_NAMES = (
     *("split_bytes", "memory_bytes", "task_timeout_s", "max_attempts", "max_skipped_records"),
     "backups",
 )
-MAIN_PHASES = {"mapper": "map", "combiner": "combine", "reducer": "reduce"}
+# What Hadoop and mrjob call the phases.
+OTHER_NAMES = {
+    "map": "mapper",
+    "combine": "combiner",
+    "reduce": "reducer",
+    "mapper_init": "mapper_setup",
+    "reducer_init": "reducer_setup",
+}
 
 
 class JobFileError(InvalidError):
@@ -55,6 +63,7 @@ def load_file(file: JobFile) -> Job:
     finally:
         sys.path.remove(folder)
         _forget_siblings(set(sys.modules) - imported, folder)
+    _refuse_near_misses(file.source, namespace, path)
     loaded = copy(job_in(namespace, path))
     options = loaded.options
     beside = {
@@ -72,8 +81,12 @@ def execute(file: JobFile) -> dict[str, Any]:
     module = sys.modules[JOB_MODULE] = ModuleType(JOB_MODULE)
     module.__file__ = file.path
     remember_source(file.path, file.source)
-    with context.entered(file.params):
-        exec(compile(file.source, file.path, "exec", dont_inherit=True), vars(module))
+    token = LOADING_FILE.set(True)
+    try:
+        with context.entered(file.params):
+            exec(compile(file.source, file.path, "exec", dont_inherit=True), vars(module))
+    finally:
+        LOADING_FILE.reset(token)
     return vars(module)
 
 
@@ -93,39 +106,36 @@ def job_in(namespace: Mapping[str, Any], path: str) -> Job:
             if not (name in STEP_NAMES and callable(value))
         }
     try:
-        job = Job(**keywords)
+        return Job(**keywords)
     except InvalidError as error:
         raise InvalidError(f"{path}: {error}") from None
-    if "steps" not in keywords:
-        _refuse_near_misses(namespace, path)
-    return job
 
 
-def _refuse_near_misses(namespace: Mapping[str, Any], path: str) -> None:
-    """A phase that is left out passes its pairs on, so a misnamed one would go unnoticed."""
-    functions = {
-        name: function.__code__
-        for name, function in namespace.items()
-        if isinstance(function, FunctionType) and function.__globals__ is namespace
-    }
-    given = [namespace.get(name) for name in FILE_NAMES] + [
-        *dict(namespace.get("mappers") or {}).values()
-    ]
-    phases = {getattr(function, "__code__", None) for function in given}
-    called = {name for code in functions.values() for name in _names_in(code)}
-    for name, code in functions.items():
-        if name in FILE_NAMES or name in called or code in phases or code.co_argcount != 2:
-            continue
-        for phase, verb in MAIN_PHASES.items():
-            if phase not in namespace and get_close_matches(name.lower(), [phase, verb], 1, 0.85):
-                raise InvalidError(f"{path}: nothing calls `{name}`. Rename `{name}` to `{phase}`.")
+def _refuse_near_misses(source: str, namespace: Mapping[str, Any], path: str) -> None:
+    """Every name is optional, so a misspelt one would silently change the answer."""
+    if isinstance(namespace.get("job"), Job):
+        return
+    for name in _unused_names(source):
+        if isinstance(namespace.get(name), Job):
+            raise InvalidError(f"{path}: nothing uses `{name}`. Rename `{name}` to `job`.")
+        for guess in get_close_matches(name.lower(), [*FILE_NAMES, *OTHER_NAMES], 1, 0.85):
+            meant = OTHER_NAMES.get(guess, guess)
+            if meant not in namespace and not ("steps" in namespace and meant in STEP_NAMES):
+                raise InvalidError(f"{path}: nothing uses `{name}`. Rename `{name}` to `{meant}`.")
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+def _unused_names(source: str) -> list[str]:
+    """What the top level defines and no code reads."""
+    module, defined = ast.parse(source), []
+    for statement in module.body:
+        match statement:
+            case (
+                ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name))
+            ):
+                defined.append(name)
+    names = (node for node in ast.walk(module) if isinstance(node, ast.Name))
+    read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
+    return [name for name in defined if name not in read]
 
 
 def _locate(job: str) -> str:

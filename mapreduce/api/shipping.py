@@ -49,6 +49,7 @@ class Shipment:
         self.modules: dict[str, bytes] = {}
         self.sources: dict[str, str] = {}
         self.classes: list[type] = []  # those that were pickled whole
+        self.strings: set[str] = set()  # the literals in all of that code
         self.job_folder = job_folder
         self._sought: set[str] = set()
         self._roots = [
@@ -75,12 +76,16 @@ class Shipment:
     def add_function(self, code: CodeType) -> None:
         if code.co_filename not in self.sources:
             self.sources[code.co_filename] = "".join(linecache.getlines(code.co_filename))
+        self.strings.update(_strings_in(code))
         for name in _imported_by_code(code):
             self.add_module(name)
 
-    def add_imports(self, source: str | bytes, package: str = "") -> None:
+    def add_source(self, source: str | bytes, package: str = "") -> None:
         with suppress(SyntaxError, ValueError):  # the task reports it, if it does import that file
-            for name in _imported_by_source(source, package):
+            nodes = list(ast.walk(ast.parse(source)))
+            literals = tuple(node.value for node in nodes if isinstance(node, ast.Constant))
+            self.strings.update(_strings_in(literals))
+            for name in _imported_by_source(nodes, package):
                 self.add_module(name)
 
     def add_module(self, name: str) -> None:
@@ -93,7 +98,7 @@ class Shipment:
             for relative in (Path(*parts, "__init__.py"), Path(*parts).with_suffix(".py")):
                 if os.path.isfile(root / relative):
                     source = self.modules[relative.as_posix()] = (root / relative).read_bytes()
-                    self.add_imports(source, ".".join(relative.parent.parts))
+                    self.add_source(source, ".".join(relative.parent.parts))
                     return
 
 
@@ -135,6 +140,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.by_value.append(module)
 
 
+def _strings_in(constant: object) -> Iterator[str]:
+    if isinstance(constant, str):
+        yield constant
+    elif isinstance(constant, CodeType):
+        yield from _strings_in(constant.co_consts)
+    elif isinstance(constant, tuple | frozenset):
+        for item in constant:
+            yield from _strings_in(item)
+
+
 def _imported_by_code(code: CodeType) -> Iterator[str]:
     module = ""
     for instruction in dis.get_instructions(code):
@@ -147,8 +162,8 @@ def _imported_by_code(code: CodeType) -> Iterator[str]:
             yield from _imported_by_code(constant)
 
 
-def _imported_by_source(source: str | bytes, package: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
+def _imported_by_source(nodes: list[ast.AST], package: str) -> Iterator[str]:
+    for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -124,6 +124,15 @@ def test_a_job_file_takes_its_modules_side_files_and_parameters_along(folder):
     assert list(run(job, "twice", params={"factor": 2}).records()) == [("kg", "86")]
 
 
+def test_a_loaded_job_keeps_its_parameters_in_a_longer_chain(folder):
+    (folder / "job.py").write_text(
+        "from mapreduce import context\nunit = context.params['unit']\n"
+        "def mapper(key, line): yield line, unit"
+    )
+    job = load_job("job.py", {"unit": "kg"}).then(same)
+    assert list(run(job).records()) == [("40", "kg"), ("3", "kg")]
+
+
 def test_a_script_takes_its_closures_classes_and_modules_along(folder):
     write_project(folder)
     submit = """
@@ -138,7 +147,13 @@ print(*Job(mapper, reducer, files=files).run("in.txt", "out", "local").records()
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def maper(k, v): pass", "defines no job"),
+        ("def count(k, v): pass", "defines no job"),
+        ("def maper(k, v): pass", "Rename `maper` to `mapper`"),
+        ("mapper = max\ndef mapper_init(): pass", "to `mapper_setup`"),
+        ("mapper = max\nagregate = 'sum'", "Rename `agregate` to `aggregate`"),
+        ("mapper = max\ndef partition(k, n): pass", "Rename `partition` to `partitioner`"),
+        ("from mapreduce import Job\nmapper = max\nwc = Job(mapper, max)", "`wc` to `job`"),
+        ("import mapreduce\nmapreduce.Job().run('in.txt', 'out', 'local')", "__main__"),
         ("def mapper(k, v): pass\ndef reduce(k, v): pass", "Rename `reduce` to `reducer`"),
         ("def mapper(k, v)", "SyntaxError"),
         ("import nowhere_to_be_found", "No module named"),
@@ -149,6 +164,32 @@ def test_a_faulty_job_file_says_why(folder, source, message):
     (folder / "job.py").write_text(source)
     with pytest.raises(InvalidError, match=message):
         load_job("job.py")
+
+
+def test_names_near_a_phase_are_free_if_used_or_if_the_phase_is_there(folder):
+    (folder / "job.py").write_text(
+        "step = 2\ndef mapper(k, v): yield v, step\ndef mapper2(k, v): pass\n"
+    )
+    assert list(run(load_job("job.py")).records()) == [("40", "2"), ("3", "2")]
+
+
+def test_a_parameter_that_no_code_names_is_refused():
+    with pytest.raises(InvalidError, match="Did you mean 'pattern'"):
+        run(load_job("grep", {"patern": "4"}))
+    job = Job(lambda key, line: [(line, context.params.get("unit"))])
+    with pytest.raises(InvalidError, match="Did you mean 'unit'"):
+        run(job, params={"units": "kg"})
+    assert list(run(job, params={"unit": "kg"}).records()) == [("40", "kg"), ("3", "kg")]
+
+
+def test_a_parameter_may_be_only_declared_or_only_named_in_a_module(folder):
+    (folder / "units.py").write_text("NAME = 'unit'")
+    (folder / "job.py").write_text(
+        "import units\nfrom mapreduce import context\nparams = dict(size=1)\n"
+        "def mapper(key, line): return context.params.items()"
+    )
+    result = run(load_job("job.py"), params={"size": 2, "unit": "kg"})
+    assert dict(result.records()) == {"size": "2", "unit": "kg"}
 
 
 def test_a_job_file_may_have_a_bom_and_crlf(folder):

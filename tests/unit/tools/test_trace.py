@@ -16,7 +16,8 @@ def titles(said):
 def test_traces_every_example(name, tmp_path):
     path, needed = sample(name, tmp_path / "in")
     files = (f"--file={file}" for file in needed.get("files", []))
-    said = mapreduce("trace", name, path, "--limit=2", "--param=rounds=4", *files)
+    params = ["--param=rounds=4"] if name == "pagerank" else []
+    said = mapreduce("trace", name, path, "--limit=2", *params, *files)
     assert (said.status, said.err) == (0, "")
     assert titles(said)[:2] == ["Splits", "Records" + " of step 1" * ("of step" in said.out)]
     assert titles(said)[-1] == "Result"
