@@ -26,7 +26,7 @@ class Reporter:
         self._changed = threading.Condition()
         self._session = ""
         self._sent_bytes: dict[AttemptFiles, int] = {}  # of each followed attempt's log
-        self._ended: dict[AttemptFiles, Outcome] = {}
+        self._ended: dict[AttemptFiles, Finished] = {}
 
     def begin_session(self, session: str) -> None:
         with self._changed:
@@ -38,12 +38,12 @@ class Reporter:
             self._sent_bytes[files] = 0
             self._changed.notify_all()
 
-    def end(self, files: AttemptFiles, outcome: Outcome) -> None:
+    def end(self, files: AttemptFiles, outcome: Outcome, status: str | None = None) -> None:
         if len(msgspec.msgpack.encode(outcome)) > SHARE_BYTES:
             outcome = Crashed("the description of its result is over the limit of 8 MiB")
         with self._changed:
             if files in self._sent_bytes:
-                self._ended[files] = outcome
+                self._ended[files] = Finished(files.attempt_id, outcome, status)
                 self._changed.notify_all()
 
     def unreported(self) -> list[AttemptFiles]:
@@ -64,7 +64,7 @@ class Reporter:
                 ended = dict(list(self._ended.items())[:ENDS_PER_REPORT])
             # Logs are read after the ends are noted, so an ended attempt's log is whole.
             logs = dict(_new_output({files: sent_bytes[files] for files in ended} | sent_bytes))
-            finished = [Finished(files.attempt_id, outcome) for files, outcome in ended.items()]
+            finished = list(ended.values())
             progress = self._worker.progress()
             if not (logs or progress or finished):
                 continue

@@ -126,7 +126,9 @@ class TaskService:
             order = Order(
                 job.spec, str(folder / "bundle"), run.assignment, str(folder), None, access
             )
-            self._worker.start(order, lambda _, outcome: self._reporter.end(files, outcome))
+            self._worker.start(
+                order, lambda end: self._reporter.end(files, end.outcome, end.status)
+            )
 
     def _access(self, job: wire.Prepare, run: wire.Run) -> Access:
         return Access(

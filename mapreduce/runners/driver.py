@@ -9,7 +9,6 @@ from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from mapreduce.history import JobHistory
-from mapreduce.protocol import Outcome
 from mapreduce.runners.archive import Archive, JobFolder
 from mapreduce.scheduler.core import Scheduler
 from mapreduce.scheduler.events import (
@@ -19,7 +18,6 @@ from mapreduce.scheduler.events import (
     Committed,
     End,
     Event,
-    Finished,
     Kill,
     Launch,
     NodeUp,
@@ -74,7 +72,7 @@ class Driver:
             for action in self.scheduler.handle(event, time.monotonic()):
                 match action:
                     case Launch(_, assignment):
-                        self.worker.start(self.jobs[assignment.job_id].order(action), self._on_end)
+                        self.worker.start(self.jobs[assignment.job_id].order(action), self.handle)
                     case Kill(_, attempt_id):
                         self.worker.kill(attempt_id)
                     case Commit() | End():
@@ -91,9 +89,6 @@ class Driver:
                 job.cancel()
             for job in jobs:
                 job.gone.wait()
-
-    def _on_end(self, attempt_id: str, outcome: Outcome) -> None:
-        self.handle(Finished(attempt_id, outcome))
 
 
 class LocalJob:

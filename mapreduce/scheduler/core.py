@@ -87,8 +87,10 @@ class Scheduler:
             case Progress():
                 if attempt := self._running_attempt(event.attempt_id):
                     self._note_progress(attempt, event)
-            case Finished(attempt_id, outcome):
+            case Finished(attempt_id, outcome, status):
                 if attempt := self._running_attempt(attempt_id):
+                    if status is not None:
+                        attempt.record.status = status
                     recovery.finish(self._jobs[job_of(attempt_id)], attempt, outcome)
             case Tick():
                 self._tick()

@@ -53,6 +53,7 @@ class Progress(Struct, frozen=True):
 class Finished(Struct, frozen=True):
     attempt_id: str
     outcome: Outcome
+    status: str | None = None  # its last, which may have come after the last `Progress`
 
 
 class Cancel(Struct, frozen=True):

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from mapreduce.protocol import Crashed, Interrupted, Outcome, Position, Succeeded
-from mapreduce.scheduler.events import Progress
+from mapreduce.scheduler.events import Finished, Progress
 from mapreduce.worker.gauge import read_gauge
 from mapreduce.worker.orders import AttemptFiles, Order
 from mapreduce.worker.pipe import Broken, Command, Event, Exited, Fork, Forked, Kill, kill_group
@@ -25,7 +25,7 @@ THROTTLE_PERIOD_S = 0.1
 # A task has one core, and a thread pool would not survive the fork.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
-OnEnd = Callable[[str, Outcome], None]
+OnEnd = Callable[[Finished], None]
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Worker:
         except OSError as error:
             shutil.rmtree(files.private, ignore_errors=True)
             outcome = Interrupted(f"cannot start the task: {error}")
-            threading.Thread(target=on_end, args=(files.attempt_id, outcome)).start()
+            threading.Thread(target=on_end, args=(Finished(files.attempt_id, outcome),)).start()
 
     def kill(self, attempt_id: str) -> None:
         with self._changed:
@@ -191,6 +191,7 @@ class Worker:
             )
 
     def _end(self, attempt: _Attempt, outcome: Outcome) -> None:
+        last = read_gauge(attempt.files.gauge)
         shutil.rmtree(attempt.files.private, ignore_errors=True)
         if not isinstance(outcome, Succeeded):
             with suppress(OSError):
@@ -199,7 +200,7 @@ class Worker:
             del self._attempts[attempt.files.attempt_id]
             self._used_at = time.monotonic()
             self._changed.notify_all()
-        attempt.on_end(attempt.files.attempt_id, outcome)
+        attempt.on_end(Finished(attempt.files.attempt_id, outcome, last.status if last else None))
 
 
 def _outcome(files: AttemptFiles, code: int) -> Outcome:

@@ -144,7 +144,7 @@ def _worker() -> Worker:
 def _attempt(order: Order) -> Outcome:
     worker, timeout_s = _worker(), order.spec.task_timeout_s
     ended: SimpleQueue[Outcome] = SimpleQueue()
-    worker.start(order, lambda _, outcome: ended.put(outcome))
+    worker.start(order, lambda end: ended.put(end.outcome))
     deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         with suppress(Empty):

@@ -17,7 +17,7 @@ from mapreduce.protocol import MAX_TASKS, Crashed
 from mapreduce.runners.driver import Driver
 from mapreduce.runners.spark import session
 from mapreduce.runners.spark.executor import Record, Report, StageTasks, is_forwarded
-from mapreduce.scheduler.events import Event, Progress, Submit
+from mapreduce.scheduler.events import Event, Finished, Progress, Submit
 from mapreduce.worker import AttemptFiles, Order
 from mapreduce.worker.worker import OnEnd
 
@@ -134,7 +134,8 @@ class SparkJob:
                 orders = self._next_stage()
         except Exception as error:  # Spark's arrive through Py4J, in many classes
             for attempt_id in sorted(self._awaited or self._ids(self._next_stage()))[:1]:
-                self._on_end(attempt_id, Crashed(f"Spark gave up: {session.describe(error)}"))
+                outcome = Crashed(f"Spark gave up: {session.describe(error)}")
+                self._on_end(Finished(attempt_id, outcome))
 
     @staticmethod
     def _ids(orders: list[Order]) -> set[str]:
@@ -181,7 +182,7 @@ class SparkJob:
                     AttemptFiles(self._folder, report.attempt_id).log.write_bytes(
                         report.log.encode()
                     )
-            self._on_end(report.attempt_id, report.outcome)
+            self._on_end(Finished(report.attempt_id, report.outcome))
 
 
 class _Reports(AccumulatorParam):  # type: ignore[misc]

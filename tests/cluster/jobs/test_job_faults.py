@@ -283,7 +283,7 @@ def test_a_node_that_cannot_load_the_engine_says_why(tmp_path, monkeypatch):
     assignment = Assignment("job", "job-0-1", 0, 0, 0, 1, 0, 1)
     worker.start(
         Order(JobSpec("", [], "", []), "", assignment, str(tmp_path)),
-        lambda _, end: outcomes.put(end),
+        lambda end: outcomes.put(end.outcome),
     )
     assert "numpy is not installed here" in outcomes.get(timeout=60).message
     worker.close()

@@ -146,6 +146,10 @@ def test_stderr_holds_counters_status_and_log(stream, command, write):
     log = command(f"logs {job['id']}").out
     assert "hello" in log and "Ignored the report 'counter:Lines,bad'" in log
     assert "reporter:" not in log
+    assert (
+        json.loads(command(f"status {job['id']} --attempts --json").out)["attempts"][0]["status"]
+        == "done"
+    )
 
 
 def test_a_running_scripts_status_is_shown(write):
