@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 ITEMS_SHOWN = 12
 
 
-@click.command()
+@click.command(short_help="Find bugs in a job that hide on small input.")
 @command.job_and_input
 def check(**job: Any) -> int:
     """Look for what would make the answer of JOB depend on how it is run.

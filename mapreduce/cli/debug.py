@@ -7,7 +7,7 @@ from mapreduce.cli.manage import find_job
 from mapreduce.tools import command
 
 
-@click.command()
+@click.command(short_help="Replay a job's failure under pdb.")
 @click.argument("job_id", metavar="ID")
 @click.option("--step", is_flag=True, help="Stop at the function's first line, not at the error.")
 def debug(job_id: str, step: bool) -> None:

@@ -12,7 +12,7 @@ from mapreduce.cli import options
 from mapreduce.cli.views import show_traceback
 
 
-@click.command()
+@click.command(short_help="Check that a job's output survives faults.")
 @click.argument("job_name", metavar="[JOB INPUT]", required=False)
 @click.argument("source", metavar="", required=False)
 @click.option("--seed", type=int, help="Picks the order of the faults.  [default: a new one]")

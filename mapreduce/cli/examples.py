@@ -10,7 +10,7 @@ from mapreduce.cli import options
 from mapreduce.examples import find, listing
 
 
-@click.command()
+@click.command(short_help="List or print the example jobs.")
 @click.argument("name", required=False)
 @click.option(
     "--make-input",

@@ -33,6 +33,15 @@ def follow(handle: JobHandle, as_json: bool = False, *, owned: bool = True) -> i
     return 128 + signal.SIGINT if interrupted else 1
 
 
+def leave(handle: JobHandle, as_json: bool) -> int:
+    """Say how to find the job, which goes on."""
+    if as_json:
+        terminal.say_json(handle.status())
+    else:
+        terminal.say(handle.id)
+    return 0
+
+
 @contextmanager
 def _progress_bars() -> Iterator[Callable[[JobStatus], None] | None]:
     if not sys.stderr.isatty():

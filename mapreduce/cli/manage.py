@@ -42,7 +42,7 @@ def jobs(runner: str | None, as_json: bool) -> None:
     terminal.say_table([("ID", "NAME", "STATE", "SUBMITTED", "TIME", "OUTPUT"), *rows], right=[4])
 
 
-@click.command()
+@click.command(short_help="Show where a job stands, or why it failed.")
 @click.argument("job_id", metavar="ID")
 @click.option("--attempts", is_flag=True, help="List every attempt too.")
 @click.option("--wait", is_flag=True, help="Follow the job to its end, and fail if it does.")

@@ -1,10 +1,33 @@
 """Options that several commands share."""
 
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 import click
 
-from dfs.errors import InvalidError
+from dfs.errors import InvalidError, NoClusterError, NotFoundError
 from dfs.settings import parse_size
-from mapreduce.runners import RUNNERS
+from mapreduce.runners import RUNNERS, get_runner
+
+
+@contextmanager
+def explaining_paths(runner: str, inputs: Sequence[str]) -> Iterator[None]:
+    """A newcomer takes a plain path for one on disk, though the default runner does not."""
+    try:
+        yield
+    except NoClusterError as error:
+        if runner != "cluster":
+            raise
+        raise NoClusterError(f"{error} Or pass `-r local` to use files on disk.") from None
+    except NotFoundError as error:
+        for path in filter(os.path.exists, inputs if runner == "cluster" else ()):
+            if str(error).startswith(f"{get_runner(runner).url(path)}: "):
+                raise NotFoundError(
+                    f"{path} is on disk, but not in the DFS. "
+                    "Copy it there with `dfs put`, or pass `-r local`."
+                ) from None
+        raise
 
 
 def size(context: click.Context, option: click.Parameter, text: str | None) -> int | None:

@@ -9,7 +9,7 @@ from mapreduce.report.saved import render_report
 from mapreduce.runners import runner_of
 
 
-@click.command()
+@click.command(short_help="Save a job's page as one HTML file.")
 @click.argument("job_id", metavar="ID")
 @click.option("-o", "--output", metavar="FILE", help="Where to write, or -.  [default: ID.html]")
 def report(job_id: str, output: str | None) -> None:

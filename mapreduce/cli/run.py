@@ -4,10 +4,8 @@ from typing import Any
 
 import click
 
-from dfs import terminal
-from dfs.errors import NoClusterError
 from mapreduce.cli import options
-from mapreduce.cli.follow import follow
+from mapreduce.cli.follow import follow, leave
 from mapreduce.cli.views import show_traceback
 from mapreduce.runners import get_runner
 from mapreduce.runners.base import Runner
@@ -15,7 +13,7 @@ from mapreduce.runners.base import Runner
 
 @click.command()
 @click.argument("job_name", metavar="JOB")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.argument("inputs", metavar="INPUT...", nargs=-1)
 @click.argument("output")
 @options.runner
 @options.master
@@ -64,6 +62,8 @@ def run(
     An INPUT is a file, a folder or a glob. OUTPUT is a new folder, which appears only when it is
     complete. Ctrl-C cancels the job.
     """
+    if not inputs:
+        raise click.UsageError("Give both an INPUT and an OUTPUT.")
     place = choose_runner(runner, no_wait, master)
     place.warm()
     # Imported here, so that a local worker starts meanwhile.
@@ -74,21 +74,11 @@ def run(
     except JobFileError as error:
         show_traceback(str(error))
         return 1
-    try:
+    with options.explaining_paths(runner, inputs):
         handle = job.submit(
             list(inputs), output, runner=place, params=params, files=list(files) or None, **settings
         )
-    except NoClusterError as error:
-        if runner != "cluster":
-            raise
-        raise NoClusterError(f"{error} Or pass `-r local` to use files on disk.") from None
-    if not no_wait:
-        return follow(handle, as_json)
-    if as_json:
-        terminal.say_json(handle.status())
-    else:
-        terminal.say(handle.id)
-    return 0
+    return leave(handle, as_json) if no_wait else follow(handle, as_json)
 
 
 def choose_runner(name: str, no_wait: bool = False, master: str | None = None) -> Runner:

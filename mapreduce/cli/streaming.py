@@ -9,7 +9,7 @@ import click
 from dfs import terminal
 from dfs.errors import DfsError, InvalidError
 from mapreduce.cli import options
-from mapreduce.cli.follow import follow
+from mapreduce.cli.follow import follow, leave
 from mapreduce.cli.run import choose_runner
 from mapreduce.runners.base import Runner
 
@@ -147,16 +147,11 @@ def streaming(
 
         flags["environment"] = dict(assignments(variables, "-cmdenv"))
         job, paths = _as_madoop(inputs, place, **flags) if madoop else _as_hadoop(inputs, **flags)
-        handle = job.submit(
-            paths, as_url(output), place, overwrite=overwrite, memory_bytes=memory_bytes
-        )
-        if not no_wait:
-            return follow(handle, as_json)
-        if as_json:
-            terminal.say_json(handle.status())
-        else:
-            terminal.say(handle.id)
-    return 0
+        with options.explaining_paths(runner, inputs):
+            handle = job.submit(
+                paths, as_url(output), place, overwrite=overwrite, memory_bytes=memory_bytes
+            )
+        return leave(handle, as_json) if no_wait else follow(handle, as_json)
 
 
 def _as_hadoop(

@@ -65,7 +65,6 @@ class LocalRunner(Runner):
             check_output_can_be_made,
             check_output_is_safe,
         )
-        from mapreduce.urls import reaching
         from mapreduce.worker.staging import Staging
 
         job_id = self._archive.new_id()
@@ -73,9 +72,7 @@ class LocalRunner(Runner):
         check_output_is_safe(spec, files)
         staging = Staging(spec.output, job_id)
         check_output_can_be_made(spec.output)
-        if not spec.overwrite:
-            with reaching(spec.output):
-                staging.check_free()
+        staging.check_output(spec.overwrite)
         plan = plan_job(spec, files, self._slots)
         check_spec(spec, plan)
         self._check_ready()

@@ -48,6 +48,11 @@ def output_exists(url: str) -> ExistsError:
     )
 
 
+def output_is_file(url: str) -> ExistsError:
+    """Even with `overwrite`: when the output is forgotten, the last input takes its place."""
+    return ExistsError(f"{url}: this is a file, and a job's output is a folder. Name a new one.")
+
+
 def check_output_spares_inputs(output: str, files: Iterable[InputFile]) -> None:
     """Refuse an output that holds an input, which publishing would destroy."""
     folder = output.rstrip("/") + "/"

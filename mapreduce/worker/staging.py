@@ -17,7 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 from dfs.disk import Disk
 from dfs.errors import InvalidError
 from mapreduce.protocol import OutputFile
-from mapreduce.scheduler.inputs import SUCCESS_MARKER, output_exists
+from mapreduce.scheduler.inputs import SUCCESS_MARKER, output_exists, output_is_file
 from mapreduce.urls import open_url, reaching
 
 
@@ -35,9 +35,13 @@ class Staging:
         self._folder = posixpath.join(parent, f".staging-{job_id}")
         self._on_disk = isinstance(self._fs, LocalFileSystem)
 
-    def check_free(self) -> None:
+    def check_output(self, overwrite: bool) -> None:
         with reaching(self._url):
-            if self._fs.exists(self._output):
+            if not self._fs.exists(self._output):
+                return
+            if self._fs.isfile(self._output):
+                raise output_is_file(self._url)
+            if not overwrite:
                 raise output_exists(self._url)
 
     @contextmanager
@@ -64,7 +68,7 @@ class Staging:
             self._fs.pipe_file(gathered, b"")
         if not self._fs.exists(cleared):
             if not overwrite:
-                self.check_free()
+                self.check_output(overwrite)
             elif not renames:
                 self._remove(f"{self._output}/{SUCCESS_MARKER}")
                 self._remove(self._output)

@@ -17,6 +17,7 @@ from mapreduce.scheduler.inputs import (
     check_output_spares_inputs,
     list_inputs,
     output_exists,
+    output_is_file,
 )
 from mapreduce.wire import dfs_path
 from namenode.metadata import edits, references, trash, tree, uploads
@@ -84,10 +85,10 @@ def _survey(db: sqlite3.Connection, job_id: str, spec: JobSpec) -> list[InputFil
     named = [InputFile(url, 0, 0) for source in spec.inputs for url in source.urls]
     check_output_spares_inputs(spec.output, files + named)
     staging = staging_of(spec, job_id)
-    if not staging:
+    if staging:
+        staging.check_output(spec.overwrite)
+    else:
         _check_output(db, spec)
-    elif not spec.overwrite:
-        staging.check_free()
     return files
 
 
@@ -149,6 +150,8 @@ def _check_output(db: sqlite3.Connection, spec: JobSpec) -> str:
         if not (child := tree.child(db, found, name)):
             return paths.join(names)
         found = child
+    if not found.is_directory:
+        raise output_is_file(spec.output)
     if not spec.overwrite:
         raise output_exists(spec.output)
     return found.path

@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -143,6 +144,7 @@ def test_existing_output_is_replaced_only_on_request_and_on_success(mapreduce, p
         ("wordcount", ["--memory", "lots"], "in", "lots"),
         ("wordcount", ["--master", "local"], "in", "-r spark"),
         ("wordcount", ["--file", "table.csv"], "in", "table.csv does not exist"),
+        ("grep", ["-p", "patern=x"], "in", "Did you mean 'pattern'"),
         ("topn", ["-p", "n"], "in", "NAME=VALUE"),
         ("topn", ["-p", "n=many"], "in", "must be of type int"),
     ],
@@ -152,6 +154,27 @@ def test_mistakes_are_refused_in_one_line(job, options, source, cause, mapreduce
         place.output, cause = place.folder, "destroy the input"
     assert cause in refusal(mapreduce(*place.run(job, *options, source=source)))
     assert place.names() == ["in"]
+
+
+def test_a_forgotten_output_does_not_cost_the_last_input(mapreduce, place):
+    place.fs.pipe_file(place.output, TEXT)
+    assert "is a file" in refusal(mapreduce(*place.run("wordcount", "--overwrite")))
+    assert place.fs.cat_file(place.output) == TEXT
+    assert "an OUTPUT" in mapreduce("run", "wordcount", place.output).err
+
+
+def test_an_input_that_is_only_on_disk_is_explained(mapreduce, cluster, tmp_path):
+    (tmp_path / "only-here").touch()
+    assert "`dfs put`" in refusal(mapreduce("run", "wordcount", "only-here", "out"))
+    assert "`dfs put`" not in refusal(mapreduce("run", "wordcount", "nowhere", "out"))
+
+
+def test_the_last_status_of_a_quick_task_is_kept(mapreduce, place, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "from mapreduce import context\ndef mapper_final(): context.status('all read')"
+    )
+    job = json.loads(mapreduce(*place.run("job.py", "--json")).out)
+    assert "all read" in mapreduce("status", job["id"], "--attempts").out
 
 
 @pytest.mark.parametrize("command", ["status", "logs", "cancel"])
@@ -225,7 +248,10 @@ def test_terminal_shows_bars_and_ctrl_c_cancels(mapreduce, place, held, tmp_path
         return text in drawn
 
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
-    with subprocess.Popen([*COMMAND, *map(str, held)], stderr=stderr, env=environment) as process:
+    # Tests that a script runs in the background inherit an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*COMMAND, *map(str, held)]
+    with subprocess.Popen(command, stderr=stderr, env=environment, preexec_fn=heed) as process:
         try:
             task = task_at_gate(tmp_path)
             wait_until(lambda: shows(b"0/1 tasks"), "a progress bar")
