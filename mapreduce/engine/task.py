@@ -101,6 +101,7 @@ class Task:
             return TaskError(Fault(phase, _printable(str(error)), position=position, retry=False))
         trace = user_traceback(error).replace(f"{self.folder}/", "")
         message = _printable(f"{type(error).__name__}: {error}"[:MAX_MESSAGE_CHARACTERS])
+        message += _hint(error)
         retry = not isinstance(error, (*SETUP_ERRORS, BadKeyError))
         return TaskError(
             Fault(phase, message, _printable(trace), position, retry, _pickled(record))
@@ -132,6 +133,15 @@ class Task:
 def show(key: Any) -> str:
     text = repr(key)
     return text if len(text) <= 100 else text[:97] + "..."
+
+
+def _hint(error: BaseException) -> str:
+    match error:
+        case NameError(name="context"):
+            return ". Add `from mapreduce import context`."
+        case FileNotFoundError(filename=str(path)) if not Path(path).is_absolute():
+            return ". A task has its own working folder. Ship the file in `files`, or with --file."
+    return ""
 
 
 def _printable(text: str) -> str:

@@ -19,7 +19,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from itertools import chain, compress, pairwise, repeat
-from operator import attrgetter, itemgetter
+from operator import attrgetter, countOf, itemgetter
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,8 @@ def _integers(items: Sequence[int]) -> pa.Array:
 
 
 def _datetimes(items: Sequence[datetime]) -> pa.Array:
-    if any(map(attrgetter("tzinfo"), items)) or any(map(attrgetter("fold"), items)):
+    naive = countOf(map(attrgetter("tzinfo"), items), None)
+    if naive < len(items) or any(map(attrgetter("fold"), items)):
         return _pickles(items)
     return pa.array(items, pa.timestamp("us"))
 

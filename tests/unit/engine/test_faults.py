@@ -3,6 +3,7 @@
 import pickle
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -92,6 +93,8 @@ def test_a_group_too_large_to_carry_is_left_behind():
         ({"comparator": lambda a, b: a < b}, "comparator", "not a bool"),
         ({"mapper_setup": lambda: context.params["n"]}, "map", "--param n=VALUE"),
         ({"mapper_final": lambda: context.side_file("f")}, "map", "no side file 'f'"),
+        ({"mapper_final": lambda: Path("unshipped").read_text()}, "map", "with --file"),
+        ({"mapper_final": lambda: eval("context", {})}, "map", "import context"),
         ({"mapper_final": lambda: context.write("o", 1, 1)}, "map", "no output 'o'"),
         ({"reducer_final": lambda: context.count("c", 0.5)}, "reduce", "Counters hold integers"),
         ({"aggregate": ("sum", "sum")}, "aggregate", "TypeError"),

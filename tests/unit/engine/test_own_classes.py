@@ -2,9 +2,11 @@
 
 import enum
 from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from mapreduce import Job
+from mapreduce.engine.columnar.columns import decode, encode
 
 
 def test_classes_that_cannot_be_imported_travel_by_name(tmp_path):
@@ -46,3 +48,15 @@ def test_classes_that_cannot_be_imported_travel_by_name(tmp_path):
     result = job.run(tmp_path / "in", tmp_path / "out", "local")
     assert [verdict for _, verdict in result.records()] == ["True"] * 500
     assert result.counters["shuffle_bytes"] < 500 * 7 * 300  # one class takes kilobytes
+
+
+def test_a_time_zone_is_kept_even_if_it_is_false():
+    class Greenwich(tzinfo):
+        def utcoffset(self, moment):
+            return timedelta(0)
+
+        def __bool__(self):
+            return False
+
+    (moment,) = decode(encode([datetime(2020, 1, 1, tzinfo=Greenwich())]))
+    assert moment.utcoffset() == timedelta(0)
