@@ -81,6 +81,7 @@ class Loop(Struct, frozen=True):
     counter: str
     at_most: int
     max_rounds: int
+    must_settle: bool = False  # whether running out of rounds fails the job
 
 
 class JobSpec(Struct, frozen=True):

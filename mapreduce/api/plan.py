@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mapreduce import protocol
-from mapreduce.api.steps import Loop, Step
+from mapreduce.api.steps import SETTLING_ROUNDS, Loop, Step
 
 # What a stage's tasks leave behind.
 Product = Literal["output", "shuffle", "forward", "sample", "scan"]
@@ -102,6 +102,7 @@ class _Planner:
             self.add_step(step)
         self.forward()
         last = len(self.plan.works) - 1
+        rounds, must_settle = loop.max_rounds or SETTLING_ROUNDS, loop.max_rounds is None
         self.plan.loops.append(
-            protocol.Loop(first, last, loop.until, loop.at_most, loop.max_rounds)
+            protocol.Loop(first, last, loop.until, loop.at_most, rounds, must_settle)
         )

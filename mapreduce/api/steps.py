@@ -12,6 +12,7 @@ Emitted = Iterable[tuple[Any, Any]] | None
 PairFunction = Callable[[Any, Any], Emitted]
 Hook = Callable[[], Emitted]
 
+SETTLING_ROUNDS = 100
 AGGREGATES = ("sum", "count", "min", "max", "mean")
 FUNCTIONS = (
     *("mapper", "batch_mapper", "mapper_setup", "mapper_final", "combiner"),
@@ -163,14 +164,18 @@ def _is_phase(given: object) -> bool:
 class Loop:
     """Steps that repeat until the counter `until`, over one round, is at most `at_most`.
 
-    Each round reads the pairs that the round before produced.
+    Each round reads the pairs that the round before produced. `max_rounds` ends the loop, settled
+    or not. Without it, a loop that has not settled after `SETTLING_ROUNDS` fails the job.
     """
 
-    def __init__(self, *steps: Step, until: str, at_most: int = 0, max_rounds: int = 100) -> None:
+    def __init__(
+        self, *steps: Step, until: str, at_most: int = 0, max_rounds: int | None = None
+    ) -> None:
         if not steps or not all(isinstance(step, Step) for step in steps):
             raise InvalidError('A loop takes steps, as in Loop(Step(mapper, reducer), until="n").')
         if not isinstance(until, str):
             raise InvalidError(f"`until` must be the name of a counter, not {until!r}.")
         require_count("at_most", at_most, 0)
-        require_count("max_rounds", max_rounds, 1)
+        if max_rounds is not None:
+            require_count("max_rounds", max_rounds, 1)
         self.steps, self.until, self.at_most, self.max_rounds = steps, until, at_most, max_rounds

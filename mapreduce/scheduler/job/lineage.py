@@ -7,7 +7,7 @@ is rebuilt from the stage before, and that one from the stage before it, as far 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from mapreduce.protocol import JobSpec, Plan
+from mapreduce.protocol import JobSpec, Loop, Plan
 from mapreduce.scheduler.job.tasks import StageRun, Task
 from mapreduce.scheduler.stages import partition_counts
 
@@ -58,15 +58,27 @@ class Lineage:
         for loop in self._spec.loops:
             if loop.first <= done.stage_index < loop.last:
                 round = done.round
-            elif loop.last == done.stage_index and done.round + 1 < loop.max_rounds:
-                this_round = self.runs[loop.first - loop.last - 1 :]
-                if total_counters(this_round).get(loop.counter, 0) > loop.at_most:
-                    self._begin(loop.first, done.round + 1, source=done)
-                    return True
+            elif self._wants_a_round(loop) and done.round + 1 < loop.max_rounds:
+                self._begin(loop.first, done.round + 1, source=done)
+                return True
         if following == len(self._spec.stages):
             return False
         self._begin(following, round)
         return True
+
+    def unsettled_loop(self) -> Loop | None:
+        """One that had to settle, and whose last round the newest stage has ended."""
+        for loop in self._spec.loops:
+            is_last_round = self.runs[-1].round + 1 == loop.max_rounds
+            if loop.must_settle and is_last_round and self._wants_a_round(loop):
+                return loop
+        return None
+
+    def _wants_a_round(self, loop: Loop) -> bool:
+        if self.runs[-1].stage_index != loop.last:
+            return False
+        this_round = self.runs[loop.first - loop.last - 1 :]
+        return total_counters(this_round).get(loop.counter, 0) > loop.at_most
 
     def discard_after(self, run: StageRun) -> list[StageRun]:
         """Forget every later stage. `advance` begins them anew, and decides loops anew."""

@@ -88,7 +88,10 @@ class Sample:
         self.records = 0
         self.fault: Fault | None = None
         spec = rehearsal.spec
-        loops = [replace(loop, max_rounds=min(loop.max_rounds, LOOP_ROUNDS)) for loop in spec.loops]
+        loops = [
+            replace(loop, max_rounds=min(loop.max_rounds, LOOP_ROUNDS), must_settle=False)
+            for loop in spec.loops
+        ]
         rehearsal.spec = replace(spec, loops=loops)
         self._splits = _windows(rehearsal)
         try:

@@ -83,6 +83,19 @@ def test_a_loop_repeats_until_its_counter_says_stop():
     assert result.counters["active"] == 6
 
 
+def test_a_loop_that_never_settles_fails_unless_it_has_max_rounds(monkeypatch):
+    monkeypatch.setattr("mapreduce.api.plan.SETTLING_ROUNDS", 3)
+
+    def count_down(rounds, **limit):
+        step = Step(same, mapper_final=lambda: context.count("left", rounds - 1 - context.round))
+        return run(Job(same).then(Loop(step, until="left", **limit)), overwrite=True)
+
+    assert count_down(3).counters["left"] == 2 + 1
+    assert count_down(4, max_rounds=2).counters["left"] == 3 + 2
+    with pytest.raises(JobError, match="'left' is still above 0 after 3 rounds"):
+        count_down(4)
+
+
 JOB_FILE = """
 from dataclasses import dataclass
 
