@@ -47,6 +47,8 @@ class Care:
         racks = {node.rack for node in targets}
         if len(self._racks) <= 1 < len(racks):  # blocks can now be spread over racks
             self.blocks.changed.update(dict.fromkeys(self.blocks.entries))
+        elif len(racks) <= 1 < len(self._racks):  # those that waited for a rack need not
+            self.blocks.changed.update(self.short)
         self.targets, self._racks = targets, racks
         self.blocks.changed.update(self.parked)
 

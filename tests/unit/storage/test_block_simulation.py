@@ -13,6 +13,10 @@ def test_promises_hold_and_every_situation_is_reached():
     assert reached == SITUATIONS
 
 
+def test_a_node_drains_after_the_only_other_rack_has_left():
+    assert "a node is decommissioned" in simulate(6438)[1]
+
+
 def test_a_seed_replays_to_the_same_trace_in_a_fresh_process():
     command = [sys.executable, "-m", "tests.support.storage.simulation", "11"]
     env = os.environ | {"PYTHONHASHSEED": "random"}
