@@ -6,6 +6,7 @@ is rebuilt from the stage before, and that one from the stage before it, as far 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 from mapreduce.protocol import JobSpec, Loop, Plan
 from mapreduce.scheduler.job.tasks import StageRun, Task
@@ -66,12 +67,21 @@ class Lineage:
         self._begin(following, round)
         return True
 
-    def unsettled_loop(self) -> Loop | None:
-        """One that had to settle, and whose last round the newest stage has ended."""
-        for loop in self._spec.loops:
-            is_last_round = self.runs[-1].round + 1 == loop.max_rounds
-            if loop.must_settle and is_last_round and self._wants_a_round(loop):
-                return loop
+    def loop_problem(self) -> str | None:
+        """Why the round that the newest stage has ended must not pass for a settled loop's last."""
+        done = self.runs[-1]
+        for loop in (loop for loop in self._spec.loops if loop.last == done.stage_index):
+            if loop.must_settle and done.round + 1 == loop.max_rounds and self._wants_a_round(loop):
+                return (
+                    f"The counter {loop.counter!r} is still above {loop.at_most:,} after "
+                    f"{loop.max_rounds} rounds. With `max_rounds`, a loop ends settled or not."
+                )
+            if done.round == 0 and loop.counter not in (counted := total_counters(self.runs)):
+                for guess in get_close_matches(loop.counter, counted, 1, 0.8):
+                    return (
+                        f"The loop waits on the counter {loop.counter!r}, which nothing counted. "
+                        f"Did you mean {guess!r}? If not, count it even when the amount is 0."
+                    )
         return None
 
     def _wants_a_round(self, loop: Loop) -> bool:

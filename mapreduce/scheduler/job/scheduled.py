@@ -68,12 +68,8 @@ class ScheduledJob:
             for task in sorted(tasks, key=lambda task: -task.input_bytes.bit_length()):
                 if not task.running:
                     self.queue.add(task, self.clock.observed)
-        elif loop := self.lineage.unsettled_loop():
-            message = (
-                f"The counter {loop.counter!r} is still above {loop.at_most:,} after "
-                f"{loop.max_rounds} rounds. Give the loop `max_rounds` to end it, settled or not."
-            )
-            self.end("failed", JobFailure(message))
+        elif problem := self.lineage.loop_problem():
+            self.end("failed", JobFailure(problem))
         elif not self.lineage.advance():
             self._commit()
         elif failure := self.ledger.broken_limit():

@@ -83,6 +83,12 @@ def test_a_loop_repeats_until_its_counter_says_stop():
     assert result.counters["active"] == 6
 
 
+def test_a_loop_on_a_misspelt_counter_fails():
+    step = Step(same, mapper_final=lambda: context.count("changed"))
+    with pytest.raises(JobError, match="Did you mean 'changed'"):
+        run(Job(same).then(Loop(step, until="chnaged")))
+
+
 def test_a_loop_that_never_settles_fails_unless_it_has_max_rounds(monkeypatch):
     monkeypatch.setattr("mapreduce.api.plan.SETTLING_ROUNDS", 3)
 
