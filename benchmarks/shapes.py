@@ -12,11 +12,12 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from statistics import median
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -45,6 +46,7 @@ TYPES: dict[str, Shape] = {
     "str, int": lambda word, n: (word, n),
     "int keys": lambda word, n: (n % KEYS, n),
     "float keys": lambda word, n: (n % KEYS / 7, n),
+    "NumPy int keys": lambda word, n: (np.int64(n % KEYS), n),
     "non-ASCII keys": lambda word, n: ("茶é" + word, n),
     "bytes keys": lambda word, n: (word.encode(), n),
     "tuple keys": lambda word, n: ((word, n & 1), n),
@@ -60,6 +62,10 @@ TYPES: dict[str, Shape] = {
     "set values": lambda word, n: (word, {n}),
     "date values": lambda word, n: (word, date.fromordinal(1 + n % KEYS)),
     "Decimal values": lambda word, n: (word, Decimal(n)),
+    "timedelta values": lambda word, n: (word, timedelta(0, n)),
+    "zoned datetime values": lambda word, n: (word, datetime.fromtimestamp(n, UTC)),
+    "NumPy float values": lambda word, n: (word, np.float64(n)),
+    "NumPy array values": lambda word, n: (word, np.array([n, n])),
     "named tuple values": lambda word, n: (word, Pair(n, word)),
     "nested dataclass values": lambda word, n: (word, [Point(n, word)]),
     "dataclass values": lambda word, n: (word, Point(n, word)),

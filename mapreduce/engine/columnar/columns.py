@@ -10,6 +10,8 @@ field names are in parentheses:
 | `(which)`, `0`, `1`, ... | a mixture: each row is in the field that `(which)` names |
 | `(huge)` | integers past 64 bits, as `hex` shows them |
 | `(instance)`, a class's name | the fields of named tuples or plain objects: see `classes` |
+| `(scalar)`, a type's name | decimals, durations or NumPy's numbers: see `scalars` |
+| `(zoned)`, `zone` | datetimes with a time zone |
 | `(pickle)` | anything else |
 """
 
@@ -27,13 +29,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from mapreduce.engine.columnar.classes import Parts, assemble, dumps, layout_of
+from mapreduce.engine.columnar.scalars import FORMS, FORMS_BY_NAME, join_zones, split_zones
 
 Rows = NDArray[np.int64]
 
 KEY_ATOMS = frozenset({str, int, float, bytes, bool, type(None)})
-ATOMS = KEY_ATOMS | {date, datetime}  # they never change, so they need no copy
-MARKERS = "(0)", "(which)", "(huge)", "(instance)", "(pickle)"
-TUPLE, WHICH, HUGE, INSTANCE, PICKLE = MARKERS
+ATOMS = KEY_ATOMS | {date, datetime, *FORMS}  # they never change, so they need no copy
+MARKERS = "(0)", "(which)", "(huge)", "(instance)", "(scalar)", "(zoned)", "(pickle)"
+TUPLE, WHICH, HUGE, INSTANCE, SCALAR, ZONED, PICKLE = MARKERS
 MAX_ALTERNATIVES = 8
 MAX_FIELDS = 64
 
@@ -117,10 +120,18 @@ def _integers(items: Sequence[int]) -> pa.Array:
 
 
 def _datetimes(items: Sequence[datetime]) -> pa.Array:
-    naive = countOf(map(attrgetter("tzinfo"), items), None)
-    if naive < len(items) or any(map(attrgetter("fold"), items)):
+    if any(map(attrgetter("fold"), items)):
         return _pickles(items)
-    return pa.array(items, pa.timestamp("us"))
+    if countOf(map(attrgetter("tzinfo"), items), None) == len(items):
+        return pa.array(items, pa.timestamp("us"))
+    clock_times, zones = split_zones(items)
+    return pa.StructArray.from_arrays([_datetimes(clock_times), encode(zones)], [ZONED, "zone"])
+
+
+def _scalars(items: Sequence[Any]) -> pa.Array:
+    kind = type(items[0])
+    plain = encode(list(map(FORMS[kind].plain, items)))
+    return pa.StructArray.from_arrays([pa.nulls(len(items)), plain], [SCALAR, kind.__name__])
 
 
 def _instances(items: Sequence[Parts]) -> pa.Array:
@@ -179,6 +190,7 @@ _ENCODERS: dict[type, Callable[[Sequence[Any]], pa.Array]] = {
     type(None): lambda items: pa.nulls(len(items)),
     date: lambda items: pa.array(items, pa.date32()),
     datetime: _datetimes,
+    **dict.fromkeys(FORMS, _scalars),
     Parts: _instances,
     Frozen: _frozen,
     tuple: _tuples,
@@ -303,6 +315,10 @@ def _decode_struct(column: pa.Array) -> list[Any]:
         return list(map(pickle.loads, decode(column.field(0))))
     if role == INSTANCE:
         return list(assemble(column.type[1].name, decode(column.field(1))))
+    if role == SCALAR:
+        return list(map(FORMS_BY_NAME[column.type[1].name].rebuild, decode(column.field(1))))
+    if role == ZONED:
+        return join_zones(*map(decode, column.flatten()))
     if role == HUGE:
         return list(map(int, decode(column.field(0)), repeat(16)))
     if role == WHICH:

@@ -29,7 +29,7 @@ SIGN = 1 << 63
 # Any other number is its nearest float, then its small distance from that float.
 EXACT = 1 << 15
 _NUMBER_LAYOUT = np.dtype([("tag", "S1"), ("nearest", ">u8"), ("distance", ">u2")])
-_ALWAYS_VALID = columns.KEY_ATOMS - {float}
+ALWAYS_VALID = columns.KEY_ATOMS - {float} | {np.int64, np.int32}
 
 
 class BadKeyError(TypeError):
@@ -41,7 +41,7 @@ def checked(key: Any) -> Any:
     kind: type = type(key)
     if kind is tuple:
         for item in key:
-            if type(item) not in _ALWAYS_VALID and (type(item) is not float or item != item):
+            if type(item) not in ALWAYS_VALID and (type(item) is not float or item != item):
                 checked(item)
     elif kind not in columns.KEY_ATOMS or key != key:
         if isinstance(key, tuple) and (shape := layout_of(kind)):  # a named tuple
@@ -76,6 +76,8 @@ def ordinals(keys: pa.Array, closed: bool = False) -> pa.Array:
         return join(TUPLE, *(ordinals(field, closed=True) for field in keys.flatten()), END)
     if columns.marker(kind) == columns.INSTANCE and columns.marker(kind[1].type) == columns.TUPLE:
         return ordinals(keys.field(1), closed)
+    if columns.marker(kind) == columns.SCALAR and kind[1].type in (pa.int64(), pa.float64()):
+        return ordinals(keys.field(1))
     if columns.marker(kind) == columns.WHICH and len(keys):
         return _interleaved([(r, ordinals(part, closed)) for r, part in columns.alternatives(keys)])
     if kind == pa.float64() and (usual := np.abs(values) < SIGN).any():

@@ -14,7 +14,7 @@ from mapreduce.engine.columnar.columns import (
     repeated,
     snapshot,
 )
-from mapreduce.engine.columnar.keys import checked
+from mapreduce.engine.columnar.keys import ALWAYS_VALID, checked
 from mapreduce.engine.columnar.pairs import pairs_of, rows_within
 
 FIRST_BATCH_ROWS = 16
@@ -44,6 +44,7 @@ class Collector:
     def __init__(self, batch_bytes: int, shuffled: bool) -> None:
         self._batch_bytes = batch_bytes
         self._admit_key: Callable[[Any], Any] = checked if shuffled else snapshot
+        self._plain_keys = ALWAYS_VALID if shuffled else ATOMS - {float}
         self._admit_value: Callable[[Any], Any] = snapshot
         self._rows = FIRST_BATCH_ROWS
         self._is_first = True
@@ -108,7 +109,7 @@ class Collector:
     def _expect_more_like(self, key: Any, values: list[Any], pickled: bool) -> None:
         last = values[-1]
         self._is_first = False
-        self._key_type = type(key) if type(key) in ATOMS - {float} else None
+        self._key_type = type(key) if type(key) in self._plain_keys else None
         self._value_type = type(last) if type(last) in ATOMS else None
         constant = self._key_type and self._value_type and all(v is last for v in values[::64])
         self._constant = last if constant else _VARIES

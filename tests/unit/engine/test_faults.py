@@ -3,8 +3,10 @@
 import pickle
 import sys
 import threading
+from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mapreduce import Job, context
@@ -48,6 +50,8 @@ def test_a_mappers_fault_shows_its_own_code_and_the_record():
         (lambda: next(iter(())), "StopIteration"),
         (lambda: [(["a", 1], 1)], "Use a tuple"),
         (lambda: [((1, float("nan")), 1)], "NaN cannot be a key"),
+        (lambda: [(np.float64("nan"), 1)], "NaN cannot be a key"),
+        (lambda: [(Decimal(1), 1)], "cannot be a key"),
         (lambda: [("k", threading.Lock())], "cannot pickle"),
         (lambda: [("k", 1, 2)], "(key, value) pairs"),
         (lambda: ("word", 1), "(key, value) pairs"),

@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import cmp_to_key
 from io import BytesIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -39,6 +40,15 @@ OBJECTS = [float("nan"), Point(1, [2]), Decimal("1.10"), datetime.date(2020, 1, 
 MOMENT = datetime.datetime(2020, 1, 2, 3, 4, 5, 6)
 OBJECTS += [MOMENT, MOMENT.replace(tzinfo=datetime.UTC), MOMENT.replace(fold=1), MOMENT.min]
 OBJECTS += [Point(1, "b"), Point(None, 2.5), Box(1), Box("a"), Box([1]), Box(MOMENT.max.date())]
+OBJECTS += [
+    Decimal("-0E+9"),
+    Decimal("NaN12"),
+    datetime.timedelta.max,
+    datetime.timedelta(-1, 2, 3),
+]
+OBJECTS += [np.float64("-0"), np.float32("0.1"), np.int64(-(2**63)), np.int32(7)]
+HOUR = datetime.timedelta(hours=1)
+OBJECTS += [MOMENT.min.replace(tzinfo=datetime.timezone(HOUR, name)) for name in ("CET", "WAT")]
 FIELD_NAMES = ["a", "b", "(0)", "(pickle)", "", 1, None]
 
 quick = settings(derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
@@ -126,6 +136,11 @@ def test_ordinals_compare_as_keys_do_whatever_their_column(rng, closed):
     assert found == [_ordinal(key, closed) for key in keys]
     assert len(set(found)) == len(set(keys))
     assert [keys[i] for i in sorted(range(30), key=found.__getitem__)] == sorted(keys, key=rank)
+
+
+def test_numpys_numbers_are_the_same_keys_as_pythons():
+    for kind in (np.int32, np.int64, np.float32, np.float64):
+        assert ordinals(columns.encode([kind(-3), kind(7)])) == ordinals(columns.encode([-3, 7]))
 
 
 @settings(quick, max_examples=50)
