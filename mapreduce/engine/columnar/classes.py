@@ -15,6 +15,8 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
+from numpy.typing import NDArray
 
 # A class that changes none of these is pickled as just its attributes, or a named tuple's items.
 _PICKLING_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__")
@@ -26,7 +28,7 @@ _beyond_pickle: set[type] = set()  # a value of such a type has failed, and fail
 
 class Layout(NamedTuple):
     name: str
-    fields_of: Callable[[Any], Any]  # a dict or a tuple, as the instance is now
+    fields_of: Callable[[Any], Any]  # a dict or a tuple, as the instance is now, or None
 
 
 class Parts(tuple[str, Any]):
@@ -54,8 +56,10 @@ def class_named(name: str) -> Any:
 
 @cache
 def layout_of(kind: Any) -> Layout | None:
-    """For a named tuple or a class of plain attributes. Any other is left to pickle."""
+    """For a named tuple, an array or a class of plain attributes. Any other is left to pickle."""
     name = _name_of(kind)
+    if name and kind is np.ndarray:
+        return Layout(name, _array_fields)
     hooks = (getattr(kind, hook, None) != getattr(object, hook, None) for hook in _PICKLING_HOOKS)
     if not name or any(hooks) or kind in copyreg.dispatch_table:
         return None
@@ -71,7 +75,17 @@ def assemble(name: str, all_fields: Iterable[Any]) -> Iterator[Any]:
     kind = class_named(name)
     if issubclass(kind, tuple):
         return map(tuple.__new__, repeat(kind), all_fields)
+    if kind is np.ndarray:
+        return (np.ndarray(fields[2:], fields[0], bytearray(fields[1])) for fields in all_fields)
     return map(partial(_with_attributes, kind), all_fields)
+
+
+def _array_fields(array: NDArray[Any]) -> tuple[Any, ...] | None:
+    """Only native numbers are wholly described by a type code and their bytes."""
+    kind = array.dtype
+    if kind.isbuiltin == 1 and kind.kind in "biufc" and array.flags.c_contiguous:
+        return (kind.char, array.tobytes(), *array.shape)
+    return None
 
 
 def _with_attributes(kind: type, attributes: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ field names are in parentheses:
 | `(0)`, `(1)`, ... | tuples of one length |
 | `(which)`, `0`, `1`, ... | a mixture: each row is in the field that `(which)` names |
 | `(huge)` | integers past 64 bits, as `hex` shows them |
-| `(instance)`, a class's name | the fields of named tuples or plain objects: see `classes` |
+| `(instance)`, a class's name | named tuples, arrays or plain objects: see `classes` |
 | `(scalar)`, a type's name | decimals, durations or NumPy's numbers: see `scalars` |
 | `(zoned)`, `zone` | datetimes with a time zone |
 | `(pickle)` | anything else |
@@ -71,13 +71,25 @@ def snapshot(value: Any, nested: bool = False) -> Any:
     if kind is list or kind is dict:
         for item in value if kind is list else value.values():
             if type(item) not in ATOMS:
-                return freeze(value)
+                inner: type = type(item)
+                holds_instances = kind is list and not nested and layout_of(inner)
+                return _snapshot_instances(value) if holds_instances else freeze(value)
         return value.copy()
     if kind not in _SETTLED and (layout := layout_of(kind)):
         fields = layout.fields_of(value)
-        if ATOMS.issuperset(map(type, fields.values() if type(fields) is dict else fields)):
+        items = fields.values() if type(fields) is dict else fields
+        if items is not None and ATOMS.issuperset(map(type, items)):
             return Parts((layout.name, fields))
     return freeze(value)
+
+
+def _snapshot_instances(value: list[Any]) -> Any:
+    items = []
+    for item in value:
+        items.append(copy := snapshot(item, True))
+        if type(copy) is Frozen:  # it may refer to its neighbours, so they stay together
+            return freeze(value)
+    return items
 
 
 def _snapshot_fields(value: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mapreduce.engine.columnar import columns
-from mapreduce.engine.columnar.classes import Parts, layout_of
+from mapreduce.engine.columnar.classes import Parts, class_named, layout_of
 from mapreduce.engine.columnar.words import layout, stretches
 
 STRING, NUMBER, BYTES, TUPLE, NONE = b"\x01", b"\xf8", b"\xfa", b"\xfb", b"\xfc"
@@ -74,7 +74,7 @@ def ordinals(keys: pa.Array, closed: bool = False) -> pa.Array:
         return _huge_ordinals(keys.field(0).view(pa.binary()))
     if columns.marker(kind) == columns.TUPLE:
         return join(TUPLE, *(ordinals(field, closed=True) for field in keys.flatten()), END)
-    if columns.marker(kind) == columns.INSTANCE and columns.marker(kind[1].type) == columns.TUPLE:
+    if columns.marker(kind) == columns.INSTANCE and issubclass(class_named(kind[1].name), tuple):
         return ordinals(keys.field(1), closed)
     if columns.marker(kind) == columns.SCALAR and kind[1].type in (pa.int64(), pa.float64()):
         return ordinals(keys.field(1))

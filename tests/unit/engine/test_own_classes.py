@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
+import numpy as np
+import pytest
+
 from mapreduce import Job
-from mapreduce.engine.columnar.columns import decode, encode
+from mapreduce.engine.columnar.columns import decode, encode, snapshot
+from mapreduce.engine.columnar.keys import BadKeyError, ordinals
 
 
 def test_classes_that_cannot_be_imported_travel_by_name(tmp_path):
@@ -60,3 +64,44 @@ def test_a_time_zone_is_kept_even_if_it_is_false():
 
     (moment,) = decode(encode([datetime(2020, 1, 1, tzinfo=Greenwich())]))
     assert moment.utcoffset() == timedelta(0)
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.arange(6.0).reshape(2, 3),
+        np.arange(6).reshape(2, 3).T,
+        np.arange(6)[::2],
+        np.arange(3, dtype=">i2"),
+        np.array(True),
+        np.zeros((0, 3), np.complex64),
+        np.array(["tea", "milk"]),
+        np.array([[1], None], object),
+        np.array(["2020-01-02"], "datetime64[D]"),
+        np.zeros(2, [("x", "i4")]),
+    ],
+    ids=repr,
+)
+def test_an_array_arrives_as_it_was_yielded(array):
+    expected, column = array.copy(), encode([snapshot(array), snapshot([array])])
+    array[...] = np.ones((), array.dtype)
+    alone, (in_list,) = decode(column)
+    for found in (alone, in_list):
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        assert found.tolist() == expected.tolist() and found.flags.writeable
+
+
+def test_an_array_is_no_key():
+    with pytest.raises(BadKeyError, match="ndarray"):
+        ordinals(encode([snapshot(np.arange(2))]))
+
+
+def test_instances_in_a_list_keep_their_links():
+    first, second = Link(), Link()
+    first.other, second.other = second, first
+    ((first, second),) = decode(encode([snapshot([first, second])]))
+    assert first.other is second and second.other is first
+
+
+class Link:
+    other = None
