@@ -11,6 +11,7 @@ PAGE_ENTRIES = 1000
 
 Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 NodeId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}\Z")]
+PathPage = Annotated[list[str], Meta(max_length=PAGE_ENTRIES)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Replication = Annotated[int, Meta(ge=1, le=MAX_REPLICATION)]
 BlockSize = Annotated[int, Meta(ge=1, le=MAX_BLOCK_BYTES)]
@@ -98,7 +99,7 @@ class TrashEntry(Struct, frozen=True):
 
 
 class Stat(Call[list[FileStatus | None]], frozen=True):
-    paths: list[str]
+    paths: PathPage
 
 
 class List(Call[Listing], frozen=True):
@@ -114,7 +115,7 @@ class Summarize(Call[Summary], frozen=True):
 
 
 class Open(Call[list[LocatedFile]], frozen=True):
-    paths: list[str]
+    paths: PathPage
 
 
 class Locate(Call[list[LocatedBlock]], frozen=True):

@@ -3,6 +3,8 @@
 import itertools
 import sqlite3
 from collections.abc import Iterator
+from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 
 from dfs import paths, wire
@@ -32,14 +34,17 @@ def find(db: sqlite3.Connection, path: str) -> wire.FileStatus | None:
 
 
 def find_many(db: sqlite3.Connection, many: list[str]) -> Iterator[wire.FileStatus | None]:
-    """Paths in bulk tend to share folders, so each is looked up once."""
-    folders: dict[str, wire.FileStatus | None] = {}
-    for path in many:
-        parent, _, name = paths.normalize(path).rpartition("/")
-        if parent not in folders:
-            folders[parent] = find(db, parent)
-        folder = folders[parent]
-        yield child(db, folder, name) if folder and name else folder
+    """Paths in bulk tend to share folders, so one query serves the neighbours in each."""
+    folder_at = cache(partial(find, db))
+    parts = (paths.normalize(path).rpartition("/") for path in many)
+    for parent, neighbours in itertools.groupby(parts, itemgetter(0)):
+        names, folder = [name for _, _, name in neighbours], folder_at(parent)
+        found = {"": folder}  # the root has no name
+        if folder:
+            query = f"{_SELECT} WHERE parent = ? AND name IN ({','.join('?' * len(names))})"
+            rows = db.execute(query, [folder.id, *names]).fetchall()
+            found.update((row[0], _status(folder.path, row)) for row in rows)
+        yield from map(found.get, names)
 
 
 def get(db: sqlite3.Connection, path: str) -> wire.FileStatus:

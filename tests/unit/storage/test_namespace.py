@@ -179,3 +179,10 @@ def test_changes_that_share_a_commit_fail_alone(tmp_path):
     assert database.commits == 1
     with database.read() as db:
         assert [each.path for each in tree.walk(db, tree.root(db))] == ["/a", "/c"]
+
+
+def test_statuses_in_bulk_come_in_the_order_asked(rig):
+    rig.client.mkdir("/a/1", "/a/2", "/b/1")
+    asked = ["/a/2", "/a/1", "/a/2", "/a/3", "/", "/b", "/c/1", "/b/1", "/b/2", "/a/1"]
+    found = [status and status.path for status in rig.client.stat_many(asked)]
+    assert found == [None if path in ("/a/3", "/c/1", "/b/2") else path for path in asked]
