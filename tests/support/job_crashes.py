@@ -5,7 +5,8 @@
 
 import os
 import sqlite3
-from contextlib import closing, contextmanager
+import threading
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -42,17 +43,15 @@ def crash_on_countdown():
     from mapreduce.worker.staging import Staging
     from namenode.metadata.database import Database
 
-    countdown = Path(os.environ["CRASH_COUNTDOWN"])
+    countdown, lock = Path(os.environ["CRASH_COUNTDOWN"]), threading.Lock()
 
     def point():
-        try:
+        with lock, suppress(FileNotFoundError):  # the test may remove the file at any moment
             left = countdown.stat().st_size
-        except FileNotFoundError:
-            return
-        if not left:
-            countdown.unlink()
-            os._exit(9)
-        os.truncate(countdown, left - 1)
+            if not left:
+                countdown.unlink()
+                os._exit(9)
+            os.truncate(countdown, left - 1)
 
     def between_points(step):
         def run(*arguments, **keywords):
@@ -136,7 +135,9 @@ def sweep_job(cluster, outside=None):
         else:
             client.delete("/out", recursive=True, trash=False)
             client.write("/out/old", b"old")
-        countdown.write_bytes(bytes(point))
+        draft = countdown.with_suffix(".draft")  # half written, it would read as zero
+        draft.write_bytes(bytes(point))
+        draft.rename(countdown)
         with ThreadPoolExecutor(1) as thread:
             run = thread.submit(job.run, "/in", url, overwrite=True)
             wait_until(lambda run=run: run.done() or not cluster.pid("namenode"))
