@@ -135,9 +135,13 @@ def _datetimes(items: Sequence[datetime]) -> pa.Array:
     if any(map(attrgetter("fold"), items)):
         return _pickles(items)
     if countOf(map(attrgetter("tzinfo"), items), None) == len(items):
-        return pa.array(items, pa.timestamp("us"))
-    clock_times, zones = split_zones(items)
-    return pa.StructArray.from_arrays([_datetimes(clock_times), encode(zones)], [ZONED, "zone"])
+        return _clock_times(items)
+    times, zones = split_zones(items)
+    return pa.StructArray.from_arrays([_clock_times(times), encode(zones, bytes)], [ZONED, "zone"])
+
+
+def _clock_times(items: Sequence[datetime]) -> pa.Array:
+    return pa.array(items, pa.timestamp("us"))
 
 
 def _scalars(items: Sequence[Any]) -> pa.Array:

@@ -44,7 +44,7 @@ class Collector:
     def __init__(self, batch_bytes: int, shuffled: bool) -> None:
         self._batch_bytes = batch_bytes
         self._admit_key: Callable[[Any], Any] = checked if shuffled else snapshot
-        self._plain_keys = ALWAYS_VALID if shuffled else ATOMS - {float}
+        self._plain_keys = ALWAYS_VALID if shuffled else ATOMS
         self._admit_value: Callable[[Any], Any] = snapshot
         self._rows = FIRST_BATCH_ROWS
         self._is_first = True
