@@ -68,11 +68,16 @@ def snapshot(value: Any, nested: bool = False) -> Any:
             if type(item) not in ATOMS:
                 return freeze(value) if nested else _snapshot_fields(value)
         return value
-    if kind is list or kind is dict:
-        for item in value if kind is list else value.values():
+    if kind is dict:
+        for name in value:  # other keys can change, or pass for a string that they equal
+            if type(name) is not str or type(value[name]) not in ATOMS:
+                return freeze(value)
+        return value.copy()
+    if kind is list:
+        for item in value:
             if type(item) not in ATOMS:
                 inner: type = type(item)
-                holds_instances = kind is list and not nested and layout_of(inner)
+                holds_instances = not nested and layout_of(inner)
                 return _snapshot_instances(value) if holds_instances else freeze(value)
         return value.copy()
     if kind not in _SETTLED and (layout := layout_of(kind)):

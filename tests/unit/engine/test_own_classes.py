@@ -103,5 +103,19 @@ def test_instances_in_a_list_keep_their_links():
     assert first.other is second and second.other is first
 
 
+def test_a_dict_keeps_the_types_of_its_keys():
+    names = ["red", enum.StrEnum("Colour", "RED").RED, np.str_("red")]
+    found = decode(encode([snapshot({name: 1}) for name in names]))
+    assert [type(name).__name__ for (name,) in found] == ["str", "Colour", "str_"]
+
+
+def test_a_dict_keeps_its_keys_as_they_were_yielded():
+    link = Link()
+    taken = snapshot({link: 1})
+    link.other = "changed"
+    ((found,),) = decode(encode([taken]))
+    assert found.other is None
+
+
 class Link:
     other = None
