@@ -12,6 +12,7 @@ from typing import Any
 from cheroot.server import HTTPConnection
 
 from dfs.net.exchange import Exchange
+from dfs.net.pacing import PacedReader
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ LINGER_MS = 2
 class Reader(io.BufferedReader):
     """cheroot's reader is pure Python, and copies an upload several times."""
 
-    def __init__(self, sock: socket.socket) -> None:
-        super().__init__(sock.makefile("rb", buffering=0))
+    def __init__(self, sock: socket.socket, timeout_s: float) -> None:
+        super().__init__(PacedReader(sock.makefile("rb", buffering=0), timeout_s))
         self._socket = sock
 
     def has_data(self) -> bool:
@@ -57,7 +58,7 @@ class Connection(HTTPConnection):
         if server.tls:
             sock = server.tls.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
         super().__init__(server, sock, lambda *_: None)
-        self.rfile, self.wfile = Reader(sock), Writer(sock)
+        self.rfile, self.wfile = Reader(sock, server.timeout), Writer(sock)
         self._arrivals = select.poll()
         self._arrivals.register(sock, select.POLLIN)
 

@@ -1,5 +1,6 @@
 """One request and its reply, where stock WebHDFS clients need more than cheroot offers."""
 
+import math
 import re
 import string
 from collections.abc import Iterator
@@ -22,6 +23,10 @@ class Exchange(server.HTTPRequest):
     rfile: Any
     cleanups: ExitStack
     awaits_continue = False  # the client holds its body back until it is asked for
+
+    def parse_request(self) -> None:
+        self.conn.rfile.raw.restart(self.server.timeout)  # each request has its own deadline
+        super().parse_request()
 
     def read_request_line(self) -> bool:
         """Java sends paths as raw UTF-8, which cheroot takes only when escaped."""
@@ -48,7 +53,8 @@ class Exchange(server.HTTPRequest):
             super().respond()
 
     def allow_pauses(self, limit_s: float) -> None:
-        """Let the client fall silent for longer than usual, until this exchange ends."""
+        """Let the client trickle, or pause for longer than usual, until this exchange ends."""
+        self.conn.rfile.raw.restart(math.inf)
         self.conn.socket.settimeout(limit_s)
         self.cleanups.callback(self.conn.socket.settimeout, self.server.timeout)
 

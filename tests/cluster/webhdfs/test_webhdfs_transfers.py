@@ -2,6 +2,7 @@
 
 import http.client
 import random
+import select
 import socket
 from urllib.parse import urlsplit
 
@@ -101,6 +102,24 @@ def test_an_upload_may_pause_for_longer_than_other_requests(make_cluster):
     with socket.create_connection(slow.getpeername(), timeout=60) as idle:
         idle.sendall(b"GET ")
         assert idle.recv(100).startswith(b"HTTP/1.1 408 ")
+    slow.sendall(b"4\r\nlate\r\n0\r\n\r\n")
+    assert status_of(slow) == 201
+
+
+def test_an_upload_may_trickle_and_other_requests_may_not(make_cluster):
+    cluster = make_cluster(datanodes=1, timing={"idle_read_s": 3})
+    url = WebHdfs(cluster.url, delegation=cluster.token).redirect("CREATE", "/file")
+    slow = start_upload("PUT", url)
+    with socket.create_connection(slow.getpeername(), timeout=60) as trickle:
+        trickle.sendall(b"GET /")
+        for _ in range(300):
+            trickle.sendall(b"x")
+            slow.sendall(b"1\r\nx\r\n")
+            if select.select([trickle], [], [], 0.1)[0]:
+                break
+        else:
+            pytest.fail("the trickle was never given up")
+        assert trickle.recv(100).startswith(b"HTTP/1.1 408 ")
     slow.sendall(b"4\r\nlate\r\n0\r\n\r\n")
     assert status_of(slow) == 201
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from dfs.errors import UnavailableError
-from dfs.net import adapter
+from dfs.net import pacing
 from dfs.net.link import Link
 from dfs.settings import Timing
 
@@ -43,14 +43,14 @@ def test_a_reply_that_trickles_is_given_up(prompt, trickled):
 )
 def test_what_is_not_a_trickle_goes_on(monkeypatch, piece_bytes, waits_s, between_reads_s):
     clock, waits = SimpleNamespace(now=0, monotonic=lambda: clock.now), iter(waits_s)
-    monkeypatch.setattr(adapter, "time", clock)
+    monkeypatch.setattr(pacing, "time", clock)
 
     class Source(io.RawIOBase):
         def readinto(self, buffer):
             clock.now += next(waits)
             return piece_bytes
 
-    reader = adapter.PacedReader(Source(), timeout_s=15)
+    reader = pacing.PacedReader(Source(), timeout_s=15)
     for _ in waits_s:
         assert len(reader.read(piece_bytes)) == piece_bytes
         clock.now += between_reads_s
