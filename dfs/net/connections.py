@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 # Each long poll and each transfer holds a thread, and heartbeats must still find one.
 THREADS = 2048
 # A busy client sends its next request within this time, and then keeps its thread.
-LINGER_MS = 2
+LINGER_MS = 20
 
 
 class Reader(io.BufferedReader):
