@@ -95,10 +95,15 @@ def test_a_client_that_sends_its_body_to_both_hops_is_heard(web, cluster, client
     assert client.read(f"{folder}/file") == DATA * 4
 
 
-def test_an_upload_may_pause_for_longer_than_other_requests(make_cluster):
+@pytest.fixture
+def slow(make_cluster):
+    """An open upload to a DataNode that soon tires of other requests."""
     cluster = make_cluster(datanodes=1, timing={"idle_read_s": 3})
     url = WebHdfs(cluster.url, delegation=cluster.token).redirect("CREATE", "/file")
-    slow = start_upload("PUT", url)
+    return start_upload("PUT", url)
+
+
+def test_an_upload_may_pause_for_longer_than_other_requests(slow):
     with socket.create_connection(slow.getpeername(), timeout=60) as idle:
         idle.sendall(b"GET ")
         assert idle.recv(100).startswith(b"HTTP/1.1 408 ")
@@ -106,10 +111,7 @@ def test_an_upload_may_pause_for_longer_than_other_requests(make_cluster):
     assert status_of(slow) == 201
 
 
-def test_an_upload_may_trickle_and_other_requests_may_not(make_cluster):
-    cluster = make_cluster(datanodes=1, timing={"idle_read_s": 3})
-    url = WebHdfs(cluster.url, delegation=cluster.token).redirect("CREATE", "/file")
-    slow = start_upload("PUT", url)
+def test_an_upload_may_trickle_and_other_requests_may_not(slow):
     with socket.create_connection(slow.getpeername(), timeout=60) as trickle:
         trickle.sendall(b"GET /")
         for _ in range(300):
